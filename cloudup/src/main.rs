@@ -1,0 +1,3 @@
+//! Builds and runs Kubernetes clusters on GCP, Linode and Azure from kops manifests.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Manifest types, parsing, defaults and validation.

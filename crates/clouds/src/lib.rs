@@ -1,0 +1,1 @@
+//! REST clients for GCP, Linode and Azure.

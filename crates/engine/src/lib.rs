@@ -1,0 +1,1 @@
+//! Task graph, diff, plan and executor.

@@ -1,0 +1,1 @@
+//! What cloudup asks of a Kubernetes API server.

@@ -1,0 +1,1 @@
+//! State store, ledger and lock.

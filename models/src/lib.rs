@@ -1,0 +1,1 @@
+//! Builders that turn manifests into tasks.
