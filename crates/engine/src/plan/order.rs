@@ -26,7 +26,7 @@ pub(super) fn sorted<'a>(
         Ok(order) => Ok(order.into_iter().rev().map(NodeIndex::index).collect()),
         Err(_) => {
             let cycle = cycle(&graph).into_iter().map(|node| name(node.index())).join(" → ");
-            Err(Refusal::new("these resources wait for each other", "remove one of the references")
+            Err(Refusal::new("these resources wait for each other", "make the change in two steps")
                 .with([cycle]))
         }
     }

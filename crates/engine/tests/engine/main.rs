@@ -1,0 +1,7 @@
+//! The engine against a small, strict, in-memory cloud.
+#![cfg(test)]
+
+mod applying;
+mod cloud;
+mod planning;
+mod random;
