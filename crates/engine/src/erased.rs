@@ -38,6 +38,7 @@ impl KindInfo {
 pub(crate) trait Spec: Any + Send + Sync {
     fn all_fields(&self) -> Vec<Field>;
     fn rule_against(&self, found: &dyn Spec, field: &str) -> Option<Rule>;
+    fn describe(&self) -> String;
     fn lock(&self) -> Option<String>;
     fn uses(&self, lookup: &Lookup<'_>) -> Usage;
 }
@@ -49,6 +50,10 @@ impl<T: Kind> Spec for T {
 
     fn rule_against(&self, found: &dyn Spec, field: &str) -> Option<Rule> {
         self.rule(found.downcast()?, field)
+    }
+
+    fn describe(&self) -> String {
+        self.headline()
     }
 
     fn lock(&self) -> Option<String> {

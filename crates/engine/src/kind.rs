@@ -153,6 +153,12 @@ pub trait Kind: Fields + Sized + Send + Sync + 'static {
         None
     }
 
+    /// A few words for the preview's line about a new or deleted resource, without its name or
+    /// zone so that like lines fold: "e2-medium, 128 GB", "3 machines", "tcp 22 from 10.0.0.0/8".
+    fn headline(&self) -> String {
+        String::new()
+    }
+
     /// Steps with the same lock key run one at a time.
     fn lock_key(&self) -> Option<String> {
         None

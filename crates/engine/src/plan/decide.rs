@@ -134,6 +134,7 @@ impl Planner<'_> {
             }),
         };
         let mut decision = decision(Action::Create, task, fields);
+        decision.change.headline = spec.describe();
         decision.change.succeeds = old.map(|old| old.seen.name.to_owned());
         decision
     }

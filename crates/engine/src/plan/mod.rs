@@ -54,6 +54,9 @@ pub struct Change {
     pub name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
+    /// See [`crate::Kind::headline`]. Left out of the digest, as it can follow an autoscaler.
+    #[serde(skip)]
+    pub headline: String,
     pub fields: Vec<FieldChange>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -206,6 +209,7 @@ impl Decision {
             kind: kind.name,
             name: key.name().to_owned(),
             group: group.map(str::to_owned),
+            headline: String::new(),
             fields: Vec::new(),
             reason: None,
             succeeds: None,

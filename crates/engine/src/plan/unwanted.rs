@@ -16,6 +16,7 @@ impl Planner<'_> {
                 continue;
             }
             let mut decision = Decision::new(Action::Delete, seen.kind, key, seen.group);
+            decision.change.headline = seen.spec.describe();
             decision.change.reason = seen.evidence.map(str::to_owned);
             let unseen_user =
                 unread.map(|it| format!("{} could not be read and may use it", it.name));
