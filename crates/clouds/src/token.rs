@@ -1,0 +1,80 @@
+//! Bearer tokens, kept until they expire or are rejected.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use secrecy::{ExposeSecret, SecretString};
+use tokio::sync::Mutex;
+
+use crate::{Class, Error, Result};
+
+/// A token is renewed this long before it expires.
+const MARGIN: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Debug)]
+pub struct Token {
+    pub value: SecretString,
+    /// `None` keeps the token until the cloud rejects it.
+    pub lifetime: Option<Duration>,
+}
+
+/// One way to log in. It need not cache: [`crate::Http`] asks again only when the token is about
+/// to expire or has been answered with 401.
+#[async_trait]
+pub trait TokenSource: Send + Sync {
+    /// An [`Error`] among the causes decides whether the login is tried again.
+    async fn fetch(&self) -> anyhow::Result<Token>;
+}
+
+pub struct StaticToken(SecretString);
+
+impl StaticToken {
+    pub fn new(token: &str) -> Self {
+        Self(token.trim().into())
+    }
+}
+
+#[async_trait]
+impl TokenSource for StaticToken {
+    async fn fetch(&self) -> anyhow::Result<Token> {
+        Ok(Token { value: self.0.clone(), lifetime: None })
+    }
+}
+
+pub(crate) struct Tokens {
+    source: Arc<dyn TokenSource>,
+    // The wall clock, because it keeps running while a laptop sleeps.
+    cached: Mutex<Option<(SecretString, Timestamp)>>,
+}
+
+impl Tokens {
+    pub fn new(source: Arc<dyn TokenSource>) -> Self {
+        Self { source, cached: Mutex::default() }
+    }
+
+    /// The lock is held over the login, so that parallel requests cause only one.
+    pub async fn get(&self, rejected: Option<&SecretString>) -> Result<SecretString> {
+        let mut cached = self.cached.lock().await;
+        if let Some((token, renew_at)) = cached.as_ref()
+            && Timestamp::now() < *renew_at
+            && rejected.is_none_or(|rejected| rejected.expose_secret() != token.expose_secret())
+        {
+            return Ok(token.clone());
+        }
+        let Token { value, lifetime } = self.source.fetch().await.map_err(login_failure)?;
+        let usable = lifetime.map(|lifetime| lifetime.saturating_sub(MARGIN).max(lifetime / 2));
+        let renew_at = usable.and_then(|usable| Timestamp::now().checked_add(usable).ok());
+        *cached = Some((value.clone(), renew_at.unwrap_or(Timestamp::MAX)));
+        Ok(value)
+    }
+}
+
+fn login_failure(error: anyhow::Error) -> Error {
+    let class = match crate::class_of(&error) {
+        // The request itself was never sent, so it is safe to repeat.
+        Some(Class::Transient | Class::Busy | Class::Throttled) => Class::Busy,
+        _ => Class::Unauthenticated,
+    };
+    Error::new(class, "", format!("{error:#}"))
+}
