@@ -1,0 +1,220 @@
+//! The checks behind `validate cluster`. They read nothing themselves.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::core::v1::{Node, NodeCondition, Pod};
+use kube::ResourceExt;
+
+use super::{Failure, Group, Machine, NodeStatus, Observed, Role, Validation};
+use crate::objects::{CERTIFICATES_EXPIRE, LAST_SNAPSHOT, NAMESPACE};
+
+const CRITICAL: [&str; 2] = ["system-cluster-critical", "system-node-critical"];
+/// Machines renew their certificates 90 days ahead, so less than this means that renewal failed.
+const EXPIRY_WARNING: SignedDuration = SignedDuration::from_hours(60 * 24);
+const NO_KNOWN_REASON: &str = "if this lasts, run `journalctl -u cloudup` on it";
+
+/// `authorities` says when each certificate authority expires. Up to `max_unready` workers may be
+/// missing or not ready.
+pub fn assess(
+    groups: &[Group],
+    observed: &Result<Observed>,
+    authorities: BTreeMap<String, Timestamp>,
+    max_unready: usize,
+    now: Timestamp,
+) -> Validation {
+    let mut validation = Validation { certificates: authorities, ..Validation::default() };
+    groups.iter().for_each(|group| validation.check_size(group));
+    match observed {
+        Ok(observed) => validation.check_kubernetes(groups, observed, max_unready),
+        Err(error) => validation.report_unreachable(groups, error),
+    }
+    validation.check_expiry(now);
+    validation
+}
+
+pub fn is_ready(node: &Node) -> bool {
+    unready_reason(node).is_none()
+}
+
+impl Validation {
+    fn fail(&mut self, kind: &'static str, name: &str, group: Option<&Group>, message: String) {
+        self.failures.push(failure(kind, name, group, message));
+    }
+
+    fn check_size(&mut self, group: &Group) {
+        let (name, count, size) = (&group.name, group.machines.len(), group.size);
+        if count < size {
+            let message = format!("group {name} has {count} of its {size} machines");
+            self.fail("InstanceGroup", name, Some(group), explained(message, &group.errors));
+        }
+    }
+
+    fn report_unreachable(&mut self, groups: &[Group], error: &anyhow::Error) {
+        self.fail("API", "apiserver", None, format!("cannot reach Kubernetes: {error:#}"));
+        for group in groups {
+            let troubled = group.machines.iter().filter(|machine| machine.problem.is_some());
+            self.failures.extend(troubled.map(|machine| not_joined(group, machine)));
+        }
+    }
+
+    fn check_kubernetes(&mut self, groups: &[Group], observed: &Observed, max_unready: usize) {
+        let by_id: HashMap<_, _> =
+            observed.nodes.iter().filter_map(|node| Some((provider_id(node)?, node))).collect();
+        let components = components(&observed.pods);
+        let mut group_of_node = HashMap::new();
+        let mut unready_workers = Vec::new();
+        for group in groups.iter().filter(|group| group.role != Role::Bastion) {
+            for machine in &group.machines {
+                let node = by_id.get(&machine.provider_id.to_lowercase());
+                let unready = match node {
+                    None => Some(not_joined(group, machine)),
+                    Some(node) => self.check_node(group, node, &components),
+                };
+                if let (Some(node), None) = (node, &unready) {
+                    group_of_node.insert(node.name_any(), group);
+                }
+                match group.role {
+                    Role::Node => unready_workers.extend(unready),
+                    _ => self.failures.extend(unready),
+                }
+            }
+        }
+        if unready_workers.len() > max_unready {
+            self.failures.append(&mut unready_workers);
+        }
+        self.warnings.extend(unready_workers.into_iter().map(|forgiven| forgiven.message));
+        observed.pods.iter().for_each(|pod| self.check_pod(pod, &group_of_node));
+        for (name, error) in &observed.failed_addons {
+            self.fail("Addon", name, None, format!("add-on {name} is not installed: {error}"));
+        }
+    }
+
+    /// Returns the failure of a node that is not ready, which the caller may forgive.
+    fn check_node(&mut self, group: &Group, node: &Node, running: &Components) -> Option<Failure> {
+        let name = node.name_any();
+        self.nodes.push(status(group.role, node));
+        let time = |annotation: &str| node.annotations().get(annotation)?.parse::<Timestamp>().ok();
+        self.last_snapshot = self.last_snapshot.max(time(LAST_SNAPSHOT));
+        self.certificates.extend(time(CERTIFICATES_EXPIRE).map(|at| (format!("node {name}"), at)));
+        if let Some(reason) = unready_reason(node) {
+            let message = format!("node {name} is not ready: {reason}");
+            return Some(failure("Node", &name, Some(group), message));
+        }
+        let needed: &[_] = match group.role {
+            Role::ControlPlane => {
+                &["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"]
+            }
+            Role::ApiServer => &["kube-apiserver"],
+            Role::Node | Role::Bastion => &[],
+        };
+        for component in needed.iter().filter(|needed| !running.contains(&(&*name, **needed))) {
+            self.fail("Node", &name, Some(group), format!("node {name} has no {component} pod"));
+        }
+        None
+    }
+
+    /// Pods on nodes that are gone or not ready are passed over: the node is the cause.
+    fn check_pod(&mut self, pod: &Pod, ready_nodes: &HashMap<String, &Group>) {
+        let Some(spec) = &pod.spec else { return };
+        let critical = spec.priority_class_name.as_deref().filter(|class| CRITICAL.contains(class));
+        let group = spec.node_name.as_ref().map(|node| ready_nodes.get(node).copied());
+        if let (Some(class), None | Some(Some(_)), Some(why)) = (critical, group, pod_problem(pod))
+        {
+            let name = format!("{}/{}", pod.namespace().unwrap_or_default(), pod.name_any());
+            self.fail("Pod", &name, group.flatten(), format!("{class} pod {name} {why}"));
+        }
+    }
+
+    fn check_expiry(&mut self, now: Timestamp) {
+        for (name, expires) in self.certificates.clone() {
+            if expires <= now {
+                let message = format!("the certificate of {name} expired at {expires}");
+                self.fail("Certificate", &name, None, message);
+            } else if now.duration_until(expires) < EXPIRY_WARNING {
+                self.warnings.push(format!("the certificate of {name} expires at {expires}"));
+            }
+        }
+    }
+}
+
+/// Pairs of node and control-plane component.
+type Components<'a> = HashSet<(&'a str, &'a str)>;
+
+fn components(pods: &[Pod]) -> Components<'_> {
+    let system = pods.iter().filter(|pod| pod.metadata.namespace.as_deref() == Some(NAMESPACE));
+    system
+        .filter_map(|pod| {
+            let node = pod.spec.as_ref()?.node_name.as_deref()?;
+            Some((node, pod.labels().get("component")?.as_str()))
+        })
+        .collect()
+}
+
+fn failure(kind: &'static str, name: &str, group: Option<&Group>, message: String) -> Failure {
+    let instance_group = group.map(|group| group.name.clone());
+    Failure { kind, name: name.to_owned(), message, instance_group }
+}
+
+fn explained(message: String, reasons: &[String]) -> String {
+    if reasons.is_empty() { message } else { format!("{message}: {}", reasons.join("; ")) }
+}
+
+fn not_joined(group: &Group, machine: &Machine) -> Failure {
+    let mut reasons: Vec<_> = machine.problem.iter().chain(&group.errors).cloned().collect();
+    if reasons.is_empty() {
+        reasons.push(NO_KNOWN_REASON.into());
+    }
+    let message = explained(format!("machine {} has not joined", machine.name), &reasons);
+    failure("Machine", &machine.name, Some(group), message)
+}
+
+/// In lower case, because Azure does not keep the case of a resource's id.
+fn provider_id(node: &Node) -> Option<String> {
+    Some(node.spec.as_ref()?.provider_id.as_ref()?.to_lowercase())
+}
+
+fn condition<'a>(node: &'a Node, kind: &str) -> Option<&'a NodeCondition> {
+    node.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == kind)
+}
+
+fn unready_reason(node: &Node) -> Option<String> {
+    let Some(ready) = condition(node, "Ready") else {
+        return Some("its kubelet has not reported".into());
+    };
+    let no_network = condition(node, "NetworkUnavailable").filter(|it| it.status == "True");
+    let bad = Some(ready).filter(|ready| ready.status != "True").or(no_network)?;
+    Some(bad.message.clone().unwrap_or_else(|| format!("{} is {}", bad.type_, bad.status)))
+}
+
+fn status(role: Role, node: &Node) -> NodeStatus {
+    let label = |key: &str| node.labels().get(key).cloned().unwrap_or_default();
+    NodeStatus {
+        name: node.name_any(),
+        zone: label("topology.kubernetes.io/zone"),
+        role,
+        hostname: label("kubernetes.io/hostname"),
+        status: condition(node, "Ready").map_or("Unknown".into(), |ready| ready.status.clone()),
+    }
+}
+
+fn pod_problem(pod: &Pod) -> Option<String> {
+    let status = pod.status.as_ref()?;
+    let containers = status.container_statuses.iter().flatten();
+    let unready: Vec<_> = containers
+        .filter(|container| !container.ready)
+        .map(|container| {
+            let waiting = container.state.as_ref().and_then(|state| state.waiting.as_ref());
+            let reason = waiting.and_then(|waiting| waiting.reason.as_deref());
+            format!("{} ({})", container.name, reason.unwrap_or("not ready"))
+        })
+        .collect();
+    match status.phase.as_deref() {
+        // An evicted pod stays listed after its controller has replaced it.
+        Some("Succeeded" | "Failed") => None,
+        Some("Running") if unready.is_empty() => None,
+        Some("Running") => Some(explained("is not ready".into(), &unready)),
+        phase => Some(explained(format!("is {}", phase.unwrap_or("Unknown")), &unready)),
+    }
+}
