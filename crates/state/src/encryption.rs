@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::io::{Read, Write};
 
-use age::pq::Recipient;
 use anyhow::{Context, Result, anyhow, ensure};
 use secrecy::{ExposeSecret, SecretString};
 
@@ -23,7 +22,7 @@ impl Keys {
     pub fn new(access: &Access) -> Result<Self> {
         let listed = access.get("CLOUDUP_AGE_RECIPIENTS").unwrap_or_default();
         let recipients = listed.replace(',', " ").split_whitespace().map(str::to_owned).collect();
-        parse(&recipients).context("cannot use CLOUDUP_AGE_RECIPIENTS")?;
+        encrypt(&recipients, b"").context("cannot use CLOUDUP_AGE_RECIPIENTS")?;
         Ok(Self {
             recipients,
             identities: access.get("CLOUDUP_AGE_KEY").map(SecretString::from),
@@ -31,7 +30,7 @@ impl Keys {
         })
     }
 
-    pub fn decrypt(&self, sealed: &[u8]) -> Result<Vec<u8>> {
+    fn decrypt(&self, sealed: &[u8]) -> Result<Vec<u8>> {
         let identities = self.identities()?;
         let mut plain = Vec::new();
         age::Decryptor::new_buffered(sealed)?
@@ -57,15 +56,18 @@ impl Keys {
     }
 }
 
-fn parse(recipients: &Recipients) -> Result<Vec<Recipient>> {
-    let one = |text: &String| {
-        text.parse()
-            .map_err(|_| anyhow!("every recipient must be a public key from `age-keygen -pq`"))
-    };
-    recipients.iter().map(one).collect()
+#[expect(deprecated, reason = "X25519 is the kind of key that age-keygen makes by default")]
+fn recipient(text: &str) -> Result<Box<dyn age::Recipient>> {
+    if let Ok(key) = text.parse::<age::pq::Recipient>() {
+        return Ok(Box::new(key));
+    }
+    // The text is not repeated, in case it is the private half.
+    let key: age::x25519::Recipient =
+        text.parse().map_err(|_| anyhow!("every recipient must be a public key, `age1…`"))?;
+    Ok(Box::new(key))
 }
 
-pub fn is_encrypted(bytes: &[u8]) -> bool {
+fn is_encrypted(bytes: &[u8]) -> bool {
     bytes.starts_with(b"age-encryption.org/")
 }
 
@@ -75,9 +77,8 @@ pub fn encrypt(recipients: &Recipients, plain: &[u8]) -> Result<Vec<u8>> {
         ensure!(!is_encrypted(plain), "cannot store an age file as it is: decrypt it first");
         return Ok(plain.to_vec());
     }
-    let recipients = parse(recipients)?;
-    let encryptor =
-        age::Encryptor::with_recipients(recipients.iter().map(|one| one as &dyn age::Recipient))?;
+    let recipients = recipients.iter().map(|text| recipient(text)).collect::<Result<Vec<_>>>()?;
+    let encryptor = age::Encryptor::with_recipients(recipients.iter().map(AsRef::as_ref))?;
     let mut writer = encryptor.wrap_output(Vec::new())?;
     writer.write_all(plain)?;
     Ok(writer.finish()?)

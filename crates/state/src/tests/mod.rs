@@ -1,4 +1,9 @@
 mod contract;
+mod encryption;
+mod faults;
+mod faulty;
+mod files;
+mod leases;
 
 use std::sync::Arc;
 
