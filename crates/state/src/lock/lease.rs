@@ -71,9 +71,10 @@ pub async fn try_lock(bucket: &Bucket, key: &str, holder: &Holder) -> Result<Att
         return Ok(Attempt::Held(None));
     }
     if let Err(error) = keeper.check_conditional_writes().await {
-        let _ = keeper
-            .give_back(matches!(error.downcast_ref(), Some(Error::NoConditionalWrites)))
-            .await;
+        let _ = match error.downcast_ref() {
+            Some(Error::NoConditionalWrites) => bucket.remove(key).await,
+            _ => keeper.give_back(false).await,
+        };
         return Err(error);
     }
     let lost = CancellationToken::new();
@@ -145,8 +146,9 @@ impl Keeper {
         }
     }
 
-    async fn give_back(&self, forget: bool) -> Result<()> {
-        if forget && Instant::now() < *self.safe_until.borrow() {
+    async fn give_back(&mut self, forget: bool) -> Result<()> {
+        // Renewing first shows that the file is still ours to remove.
+        if forget && self.renew().await? {
             return self.bucket.remove(&self.key).await;
         }
         self.bucket.swap(&self.key, self.record(None)?, self.version.as_ref()).await.map(drop)
