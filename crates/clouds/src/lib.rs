@@ -6,6 +6,7 @@
 mod backoff;
 mod environment;
 mod error;
+pub mod gce;
 mod http;
 mod limiter;
 mod token;

@@ -20,6 +20,9 @@ pub struct Request {
     /// Whether sending it twice does no harm. Starts false for POST and true otherwise.
     pub repeatable: bool,
     pub limiters: Vec<Limiter>,
+    /// The server holds it open, so it must not keep other requests waiting. The caller bounds
+    /// how many there are.
+    pub long_poll: bool,
 }
 
 impl Request {
@@ -32,6 +35,7 @@ impl Request {
             body: None,
             timeout: Duration::from_secs(60),
             limiters: Vec::new(),
+            long_poll: false,
         }
     }
 

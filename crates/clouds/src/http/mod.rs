@@ -15,7 +15,7 @@ use crate::{Backoff, Class, Environment, Error, Result, TokenSource, retry, toke
 
 const LARGEST_REPLY: usize = 256 << 20;
 /// Over HTTP/1 each request takes a file descriptor, of which a process often has only 1,024.
-const MOST_IN_FLIGHT: usize = 200;
+const MOST_IN_FLIGHT: usize = 128;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// An endpoint that takes no connection is usually a wrong one, so it gets little patience.
 const CONNECT_PATIENCE: Duration = Duration::from_secs(3);
@@ -107,7 +107,7 @@ impl Http {
 
     async fn exchange(&self, request: &Request, token: &SecretString) -> Result<Reply> {
         let client = self.client(request).await?;
-        let _permit = self.0.in_flight.acquire().await;
+        let _permit = if request.long_poll { None } else { self.0.in_flight.acquire().await.ok() };
         let mut backoff = Backoff::up_to(CONNECT_PATIENCE);
         let response = loop {
             match prepare(client, request, token).send().await {
