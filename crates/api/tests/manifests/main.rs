@@ -1,0 +1,3 @@
+//! Manifests, from text to a resolved cluster.
+
+mod kops;
