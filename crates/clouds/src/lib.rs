@@ -9,6 +9,7 @@ mod error;
 pub mod gce;
 mod http;
 mod limiter;
+pub mod linode;
 mod token;
 
 pub use self::http::{Dialect, Http, Reply, Request, http_client};

@@ -8,6 +8,7 @@ mod clock;
 mod emulator;
 mod faults;
 mod http;
+mod linode;
 mod log;
 mod server;
 mod storage;
@@ -31,6 +32,7 @@ use server::Server;
 fn clouds() -> Vec<Box<dyn Hosted>> {
     vec![
         // One line for each cloud.
+        Box::<linode::Linode>::default(),
     ]
 }
 

@@ -1,0 +1,166 @@
+//! The client for Linode's API.
+
+mod errors;
+mod login;
+mod pace;
+pub mod wire;
+
+use std::{sync::Arc, time::Duration};
+
+use futures::future::try_join_all;
+use http::Method;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+use url::Url;
+
+pub use self::errors::Errors;
+use self::pace::Pacers;
+use crate::{
+    Class, Environment, Error, Http, Reply, Request, Result, StaticToken, optional, poll, retry,
+};
+
+const LARGEST_PAGE: &str = "500";
+const MOST_PAGES: u32 = 200;
+/// How long a list may take to show what was just made.
+const LIST_LAG: Duration = Duration::from_secs(10);
+/// How long to wait before looking for what a lost reply may have made.
+const SETTLING: Duration = Duration::from_secs(1);
+
+#[derive(Clone)]
+pub struct Client {
+    http: Http,
+    base: Url,
+    pacers: Arc<Pacers>,
+}
+
+#[derive(Deserialize)]
+struct Page<T> {
+    data: Vec<T>,
+    pages: u32,
+    results: u64,
+}
+
+impl Client {
+    pub fn new(environment: &Environment) -> anyhow::Result<Self> {
+        let login = login::find(environment)?;
+        let http = Http::new(environment, Arc::new(StaticToken::new(&login.token)), Errors);
+        Ok(Self { http, base: login.base, pacers: Arc::default() })
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        self.send(&self.request(Method::GET, path)).await?.json()
+    }
+
+    /// Some lists ignore a filter and all ignore its case, so callers check what comes back.
+    pub async fn list<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        filter: Option<&Value>,
+    ) -> Result<Vec<T>> {
+        retry(|| self.pages(path, filter)).await
+    }
+
+    async fn pages<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        filter: Option<&Value>,
+    ) -> Result<Vec<T>> {
+        let page = |number: u32| async move {
+            let mut request = self.request(Method::GET, path);
+            request = request.query("page", &number.to_string()).query("page_size", LARGEST_PAGE);
+            if let Some(filter) = filter {
+                request = request.header("x-filter", filter.to_string());
+            }
+            self.send(&request).await?.json::<Page<T>>()
+        };
+        let mut first = page(1).await?;
+        if first.pages > MOST_PAGES {
+            return Err(Error::permanent(format!(
+                "the list of {path} has over {MOST_PAGES} pages"
+            )));
+        }
+        for next in try_join_all((2..=first.pages).map(page)).await? {
+            // Pages are cut by position, so a deletion between two of them would hide an item.
+            if next.results != first.results {
+                return Err(Error::new(
+                    Class::Busy,
+                    "",
+                    format!("{path} changed while it was listed"),
+                ));
+            }
+            first.data.extend(next.data);
+        }
+        Ok(first.data)
+    }
+
+    /// Adds to the collection at `path`, once. Linode has no request ids, so after a lost reply
+    /// this lists the collection and takes what `is_it` accepts.
+    pub async fn create<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        body: &Value,
+        filter: Option<&Value>,
+        is_it: impl Fn(&T) -> bool,
+    ) -> Result<T> {
+        let request = self.request(Method::POST, path).json(body);
+        let look = || async { Ok(self.list(path, filter).await?.into_iter().find(&is_it)) };
+        retry(|| async {
+            let error = match self.send(&request).await {
+                Ok(reply) => return reply.json(),
+                Err(error) => error,
+            };
+            let made = match error.class {
+                Class::Transient => {
+                    tokio::time::sleep(SETTLING).await;
+                    look().await?
+                }
+                // An earlier attempt may have made it, and not be listed yet.
+                Class::Exists => poll(path, LIST_LAG, look).await.ok(),
+                _ => None,
+            };
+            made.ok_or(error)
+        })
+        .await
+    }
+
+    /// An action that fails when it is repeated. After a lost reply, `is_done` says whether the
+    /// resource at `path` shows its effect.
+    pub async fn act<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        action: &str,
+        body: Option<&Value>,
+        is_done: impl Fn(&T) -> bool,
+    ) -> Result<()> {
+        let mut request = self.request(Method::POST, &format!("{path}/{action}"));
+        if let Some(body) = body {
+            request = request.json(body);
+        }
+        retry(|| async {
+            match self.send(&request).await {
+                Err(error) if !is_done(&self.get(path).await?) => Err(error),
+                _ => Ok(()),
+            }
+        })
+        .await
+    }
+
+    pub async fn put<T: DeserializeOwned>(&self, path: &str, body: &Value) -> Result<T> {
+        self.send(&self.request(Method::PUT, path).json(body)).await?.json()
+    }
+
+    /// What is already gone counts as deleted.
+    pub async fn delete(&self, path: &str) -> Result<()> {
+        optional(self.send(&self.request(Method::DELETE, path)).await).map(drop)
+    }
+
+    fn request(&self, method: Method, path: &str) -> Request {
+        Request::to(method, &self.base, path)
+    }
+
+    async fn send(&self, request: &Request) -> Result<Reply> {
+        let pacer = self.pacers.of(request);
+        let turn = pacer.turn().await;
+        self.http.send(request).await.inspect(|reply| turn.answered(reply))
+    }
+}
