@@ -1,0 +1,5 @@
+#![allow(clippy::unwrap_used)]
+
+mod failures;
+mod random;
+mod simulation;
