@@ -1,3 +1,64 @@
-//! Builds and runs Kubernetes clusters on GCP, Linode and Azure from kops manifests.
+//! The command line: flags, prompts, progress and printing. Decisions belong to the workflows.
 
-fn main() {}
+mod commands;
+mod globals;
+mod input;
+mod interrupt;
+mod output;
+mod target;
+
+use std::{io::IsTerminal, process::ExitCode};
+
+use anyhow::Result;
+use clap::Parser;
+use tracing_subscriber::EnvFilter;
+
+/// Builds and runs Kubernetes clusters on GCP, Linode and Azure from kops manifests.
+#[derive(Parser)]
+#[command(
+    name = "cloudup",
+    version,
+    after_help = "\
+Example:
+  cloudup update cluster -f cluster.yaml --sandbox        # preview, with no cloud
+  cloudup update cluster -f cluster.yaml --sandbox --yes  # apply"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+    #[command(flatten)]
+    globals: globals::Globals,
+}
+
+fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        // clap's own status for a usage error is 2, which here means that changes are pending.
+        Err(error) => {
+            let _ = error.print();
+            return if error.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS };
+        }
+    };
+    run(cli).unwrap_or_else(|error| {
+        output::error(&error);
+        ExitCode::FAILURE
+    })
+}
+
+fn run(cli: Cli) -> Result<ExitCode> {
+    // Libraries stay at `warn`: their detailed logs can carry headers and bodies.
+    let level =
+        ["warn", "info", "debug"].get(usize::from(cli.globals.verbosity)).unwrap_or(&"trace");
+    tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::new(format!("warn,cloudup={level}")))
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal() && console::colors_enabled_stderr())
+        .log_internal_errors(false)
+        .init();
+    // An apply opens hundreds of connections at once, and a shell may allow only 256 files.
+    let _ = rlimit::increase_nofile_limit(65_536);
+    let runtime = tokio::runtime::Runtime::new()?;
+    let status = runtime.block_on(cli.command.run(&cli.globals));
+    runtime.shutdown_background();
+    status
+}

@@ -1,1 +1,55 @@
-//! Builders that turn manifests into tasks.
+//! Builders that turn manifests into tasks. Building is pure: all that it knows of the cloud is
+//! the snapshot that it is given.
+
+pub mod bootstrap;
+mod context;
+mod ledger;
+pub mod names;
+pub mod pools;
+mod provider;
+
+use anyhow::{Result, bail};
+use cloudup_api::{Cloud, Config};
+use cloudup_engine::Graph;
+
+pub use context::Context;
+pub use ledger::{Ledger, Scope};
+pub use provider::{Connection, Model, Provider};
+
+fn model(cloud: Cloud) -> Result<&'static dyn Model> {
+    match cloud {
+        Cloud::Gce => bail!("GCP is not supported"),
+
+        Cloud::Linode => bail!("Linode is not supported"),
+
+        Cloud::Azure => bail!("Azure is not supported"),
+    }
+}
+
+/// Adds to the ledger what must be known before the manifests are applied.
+pub fn record_intent(config: &Config, ledger: &mut Ledger) -> Result<()> {
+    for cloud in config.clouds() {
+        ledger.widen(cloud, model(cloud)?.scope(config))?;
+    }
+    Ok(())
+}
+
+/// A provider for every cloud that the cluster has ever used. Sends no request.
+pub fn connect(connection: &Connection<'_>) -> Result<Vec<Box<dyn Provider>>> {
+    let scopes = connection.ledger.scopes.iter();
+    scopes.map(|(cloud, scope)| model(*cloud)?.connect(connection, scope)).collect()
+}
+
+pub fn build(context: &Context<'_>) -> Result<Graph> {
+    let config = context.config;
+    let mut graph = Graph::default();
+    let mut access = model(config.cloud)?.build(context, None, &mut graph)?;
+    for cloud in config.clouds().into_iter().filter(|cloud| *cloud != config.cloud) {
+        let more = model(cloud)?.build(context, Some(&access), &mut graph)?;
+        access.merge(more);
+    }
+    for cloud in config.clouds() {
+        model(cloud)?.link(context, &access, &mut graph)?;
+    }
+    Ok(graph)
+}

@@ -33,6 +33,8 @@ pub enum Event<'a> {
     Started(&'a PlannedStep),
     Done(&'a PlannedStep),
     Failed(&'a PlannedStep, &'a anyhow::Error),
+    /// Told to stop while steps are in flight.
+    Stopping,
 }
 
 #[derive(Debug)]
@@ -67,6 +69,7 @@ pub async fn apply(
     let mut outcomes: Vec<Outcome> = plan.steps.iter().map(|_| Outcome::Skipped).collect();
     let mut queue = Queue::new(plan);
     let mut running = FuturesUnordered::new();
+    let mut is_stopping = false;
     loop {
         while running.len() < options.concurrency.max(1)
             && !options.stop.is_cancelled()
@@ -81,6 +84,11 @@ pub async fn apply(
             biased;
             () = options.abort.cancelled() => None,
             finished = running.next() => finished,
+            () = options.stop.cancelled(), if !is_stopping => {
+                is_stopping = true;
+                on_event(Event::Stopping);
+                continue;
+            }
         };
         let Some((at, result)) = finished else { return Report(outcomes) };
         queue.finish(at, result.is_ok());

@@ -95,6 +95,11 @@ impl Graph {
         self.nodes.iter().filter(|node| node.spec.is_some()).map(|node| &node.key)
     }
 
+    /// The resources that were added with [`Graph::existing`].
+    pub fn shared(&self) -> impl Iterator<Item = &Key> {
+        self.nodes.iter().filter(|node| node.spec.is_none()).map(|node| &node.key)
+    }
+
     pub fn contains(&self, key: &Key) -> bool {
         self.index.contains_key(key)
     }

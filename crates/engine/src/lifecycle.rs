@@ -57,6 +57,11 @@ pub struct Lifecycles {
 }
 
 impl Lifecycles {
+    /// Whether every kind is on `Sync`.
+    pub fn is_default(&self) -> bool {
+        self.phase.is_none() && self.overrides.is_empty()
+    }
+
     pub(crate) fn of(&self, kind: &KindInfo) -> Lifecycle {
         if let Some(lifecycle) = kind.names().find_map(|name| self.overrides.get(name)) {
             return *lifecycle;

@@ -1,0 +1,111 @@
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::{Result, bail};
+use cloudup_state::{State, Writer};
+use cloudup_workflows::{
+    Session,
+    delete::{Ending, Request, Teardown},
+};
+
+use crate::{
+    globals::Globals,
+    input::Input,
+    output::{
+        self, counted,
+        plan::PlanOutput,
+        printable,
+        progress::{self, Progress},
+    },
+    target::Target,
+};
+
+/// Preview the deletion of a cluster, and with --yes carry it out
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  cloudup delete cluster prod.example.com
+  cloudup delete cluster prod.example.com --yes")]
+pub struct Args {
+    /// The cluster. It is never taken from the kubeconfig
+    name: Option<String>,
+
+    /// Manifests that name the cluster: a file, a folder, or - for standard input
+    #[arg(short, long = "filename", value_name = "PATH", value_delimiter = ',')]
+    files: Vec<PathBuf>,
+
+    /// Delete the resources, then the stored state
+    #[arg(short, long)]
+    yes: bool,
+
+    #[command(flatten)]
+    output: PlanOutput,
+
+    /// Also delete volumes with users' data, and backups
+    #[arg(long)]
+    prune: bool,
+}
+
+pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
+    let input = Input::read(globals, args.name.as_deref(), &args.files)?;
+    let target = Target::open_to(globals, Some(&input), args.yes).await?;
+    let request = Request { cluster: input.cluster, documents: input.documents, prune: args.prune };
+    let outcome = delete(args, &target.session, &request).await;
+    target.close(outcome.map(|()| ExitCode::SUCCESS))
+}
+
+async fn delete(args: &Args, session: &Session, request: &Request) -> Result<()> {
+    if args.yes {
+        let writer = session.lock(&request.cluster, "delete cluster").await?;
+        let outcome = apply(args, session, request, &writer).await;
+        return writer.finish(outcome).await;
+    }
+    preview(args, session, request, &session.read(&request.cluster).await?).await?;
+    output::note("This was a preview. Add --yes to delete the cluster and its stored state.");
+    Ok(())
+}
+
+async fn preview(
+    args: &Args,
+    session: &Session,
+    request: &Request,
+    state: &State,
+) -> Result<Teardown> {
+    let teardown = Teardown::plan(session, request, state).await?;
+    args.output.print_deletion(&request.cluster, &teardown.plan)?;
+    for shared in &teardown.ledger.shared {
+        output::note(format_args!("Leaving {}: cloudup did not make it.", printable(shared)));
+    }
+    Ok(teardown)
+}
+
+async fn apply(args: &Args, session: &Session, request: &Request, writer: &Writer) -> Result<()> {
+    let mut teardown = preview(args, session, request, &writer.state().await).await?;
+    let mut progress = Progress::default();
+    let ending = teardown.apply(session, writer, &mut progress).await?;
+    progress.end();
+    let cluster = &request.cluster;
+    let left = || -> String {
+        let line = |change: &cloudup_engine::Change| {
+            format!("\n  {}: {}", change.key(), change.reason.as_deref().unwrap_or("it came back"))
+        };
+        printable(teardown.plan.changes.iter().map(line).collect::<String>())
+    };
+    match ending {
+        Ending::Failed(report) => progress::require_complete(&teardown.plan, &report)?,
+        Ending::Blocked => bail!(
+            "{cluster} is not fully deleted, so its state is kept. Left:{}\n\
+             help: remove what is in the way, and run the command again",
+            left()
+        ),
+        Ending::DataHeld => output::note(format_args!(
+            "Deleted {cluster}, except for what follows. Its state is kept until these are gone.{}",
+            left()
+        )),
+        Ending::Deleted { backups_kept: 0 } => output::note(format_args!("Deleted {cluster}.")),
+        Ending::Deleted { backups_kept } => output::note(format_args!(
+            "Deleted {cluster}, leaving {} in the state store.",
+            counted(backups_kept, "backup")
+        )),
+    }
+    Ok(())
+}

@@ -1,0 +1,148 @@
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::{Context, Result};
+use cloudup_api::Role;
+use cloudup_engine::{Lifecycle, Lifecycles, Phase};
+use cloudup_state::{State, Writer};
+use cloudup_workflows::{
+    Session,
+    update::{Intent, Planned, Request},
+};
+
+use crate::{
+    globals::Globals,
+    input::Input,
+    output::{
+        self,
+        plan::PlanOutput,
+        progress::{self, Progress},
+    },
+    target::Target,
+};
+
+const CHANGES_PENDING: u8 = 2;
+
+/// Preview the changes that make the cloud match the manifests, and with --yes apply them
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  cloudup update cluster -f cluster.yaml --state gs://my-bucket
+  cloudup update cluster -f cluster.yaml --state gs://my-bucket --yes")]
+pub struct Args {
+    /// The cluster. With -f, the manifests name it
+    name: Option<String>,
+
+    /// Manifests: a file, a folder, or - for standard input. Without it, the stored ones
+    #[arg(short, long = "filename", value_name = "PATH", value_delimiter = ',')]
+    files: Vec<PathBuf>,
+
+    /// Apply the changes, and store the manifests
+    #[arg(short, long)]
+    yes: bool,
+
+    #[command(flatten)]
+    output: PlanOutput,
+
+    /// Exit with 2 when changes are pending
+    #[arg(long)]
+    detailed_exitcode: bool,
+
+    /// Also delete groups that the manifests no longer mention, and disks that hold data
+    #[arg(long)]
+    prune: bool,
+
+    /// Apply even though the manifests set fields that cloudup does not act on
+    #[arg(long)]
+    ignore_unsupported: bool,
+
+    /// An SSH public key to store and put on the machines
+    #[arg(long, value_name = "FILE")]
+    ssh_public_key: Option<PathBuf>,
+
+    /// Change only one part: network, security or cluster
+    #[arg(long)]
+    phase: Option<Phase>,
+
+    /// Lifecycles by kind, as in Network=ExistsAndValidates
+    #[arg(long, value_name = "KIND=LIFECYCLE", env = "KOPS_LIFECYCLE_OVERRIDES")]
+    #[arg(value_delimiter = ',', value_parser = lifecycle_override)]
+    lifecycle_overrides: Vec<(String, Lifecycle)>,
+
+    /// Leave all other groups alone
+    #[arg(long = "instance-group", alias = "ig", value_name = "GROUP", value_delimiter = ',')]
+    groups: Vec<String>,
+
+    /// Leave groups with other roles alone
+    #[arg(long = "instance-group-roles", value_name = "ROLE", value_delimiter = ',')]
+    roles: Vec<Role>,
+}
+
+pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
+    let mut input = Input::read(globals, args.name.as_deref(), &args.files)?;
+    if let Some(path) = &args.ssh_public_key {
+        input.add_ssh_key(path)?;
+    }
+    let target = Target::open_to(globals, Some(&input), args.yes).await?;
+    let request = Request {
+        cluster: input.cluster,
+        documents: input.documents,
+        lifecycles: Lifecycles {
+            phase: args.phase,
+            overrides: args.lifecycle_overrides.iter().cloned().collect(),
+        },
+        groups: args.groups.clone(),
+        roles: args.roles.clone(),
+        prune: args.prune,
+    };
+    let status = update(args, &target.session, &request).await;
+    target.close(status)
+}
+
+async fn update(args: &Args, session: &Session, request: &Request) -> Result<ExitCode> {
+    let is_pending = if args.yes {
+        let writer = session.lock(&request.cluster, "update cluster").await?;
+        let outcome = apply(args, session, request, &writer).await;
+        writer.finish(outcome).await?
+    } else {
+        let plan =
+            preview(args, session, request, &session.read(&request.cluster).await?).await?.plan;
+        if !plan.steps.is_empty() {
+            output::note("This was a preview. Add --yes to apply it.");
+        }
+        !plan.changes.is_empty()
+    };
+    Ok(ExitCode::from(if is_pending && args.detailed_exitcode { CHANGES_PENDING } else { 0 }))
+}
+
+async fn preview(
+    args: &Args,
+    session: &Session,
+    request: &Request,
+    state: &State,
+) -> Result<Planned> {
+    let intent = Intent::new(session, request, state)?;
+    if args.yes && !args.ignore_unsupported {
+        intent.require_supported()?;
+    }
+    intent.config.warnings.iter().for_each(output::warning);
+    intent.config.unsupported.iter().for_each(output::warning);
+    let planned = intent.plan(session).await?;
+    args.output.print(&request.cluster, &planned.plan)?;
+    Ok(planned)
+}
+
+/// Returns whether held changes remain.
+async fn apply(args: &Args, session: &Session, request: &Request, writer: &Writer) -> Result<bool> {
+    let planned = preview(args, session, request, &writer.state().await).await?;
+    let mut progress = Progress::default();
+    let report = planned.apply(session, writer, &mut progress).await?;
+    let account = progress.end();
+    progress::require_complete(&planned.plan, &report)?;
+    account.into_iter().for_each(output::note);
+    Ok(planned.plan.held().next().is_some())
+}
+
+fn lifecycle_override(text: &str) -> Result<(String, Lifecycle)> {
+    let (kind, lifecycle) = text.split_once('=').context("write it as KIND=LIFECYCLE")?;
+    Ok((kind.trim().to_owned(), lifecycle.trim().parse()?))
+}

@@ -1,0 +1,70 @@
+//! The forms in which a plan is printed.
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use cloudup_engine::{Change, Plan, Summary, Usage};
+use serde::Serialize;
+
+use super::preview;
+
+const FORMAT_VERSION: u32 = 1;
+
+#[derive(Args)]
+pub struct PlanOutput {
+    /// How to print the plan
+    #[arg(short, long = "output", value_name = "FORMAT", default_value = "text")]
+    format: Format,
+
+    /// Fold nothing, and show every field of new resources
+    #[arg(long)]
+    full: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Json<'a> {
+    format_version: u32,
+    cluster: &'a str,
+    digest: String,
+    changes: &'a [Change],
+    summary: Summary,
+    totals: Totals,
+    warnings: &'a [String],
+}
+
+#[derive(Serialize)]
+struct Totals {
+    before: Usage,
+    after: Usage,
+}
+
+impl PlanOutput {
+    pub fn print(&self, cluster: &str, plan: &Plan) -> Result<()> {
+        plan.warnings.iter().for_each(super::warning);
+        match self.format {
+            Format::Text => super::result(preview::text(cluster, plan, self.full)),
+            Format::Json => super::json(&Json {
+                format_version: FORMAT_VERSION,
+                cluster,
+                digest: plan.digest(),
+                changes: &plan.changes,
+                summary: plan.summary(),
+                totals: Totals { before: plan.before, after: plan.after },
+                warnings: &plan.warnings,
+            }),
+        }
+    }
+
+    pub fn print_deletion(&self, cluster: &str, plan: &Plan) -> Result<()> {
+        match self.format == Format::Text && plan.changes.is_empty() {
+            true => super::result(format_args!("{cluster} has nothing in the cloud.")),
+            false => self.print(cluster, plan),
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! What a job is given: credentials, a store, and a way to be stopped.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use cloudup_clouds::{Environment, Limiters};
+use cloudup_engine::{ApplyOptions, Event, Plan, Secrets};
+use cloudup_state::{Access, Location, LockOptions, State, Store, Writer};
+use tokio_util::sync::CancellationToken;
+
+/// High enough that the clouds' own rate limits are what holds an apply back.
+const STEPS_AT_ONCE: usize = 2048;
+
+#[derive(Clone)]
+pub struct Session {
+    pub environment: Environment,
+    pub limiters: Limiters,
+    /// A first preview needs none.
+    pub store: Option<Store>,
+    /// Contact no machine and no Kubernetes API.
+    pub cloud_only: bool,
+    /// The person or program, for the lock and the history.
+    pub who: String,
+    pub lock_timeout: Duration,
+    /// Once cancelled, nothing new is started.
+    pub stop: CancellationToken,
+}
+
+/// Follows an apply.
+pub trait Observer: Send {
+    fn applying(&mut self, _plan: &Plan) {}
+
+    fn event(&mut self, _event: Event<'_>) {}
+}
+
+/// For a caller that has nobody to tell.
+impl Observer for () {}
+
+impl Session {
+    pub fn require_store(&self) -> Result<&Store> {
+        self.store.as_ref().context(
+            "no state store is named, and cloudup keeps the cluster's keys there\n\
+             help: give --state or set CLOUDUP_STATE_STORE to a folder or a bucket, such as \
+             ~/.cloudup or gs://BUCKET; or try cloudup without a cloud by adding --sandbox",
+        )
+    }
+
+    /// Reads a cluster without taking its lock.
+    pub async fn read(&self, cluster: &str) -> Result<State> {
+        match &self.store {
+            Some(store) => store.cluster(cluster)?.read().await,
+            None => Ok(State::default()),
+        }
+    }
+
+    /// End with [`Writer::finish`].
+    pub async fn lock(&self, cluster: &str, purpose: &str) -> Result<Writer> {
+        let options =
+            LockOptions { timeout: self.lock_timeout, ..LockOptions::new(&self.who, purpose) };
+        let cluster = self.require_store()?.cluster(cluster)?;
+        self.stop.run_until_cancelled(cluster.lock(&options)).await.context("interrupted")?
+    }
+
+    pub(crate) fn not_found(&self, cluster: &str) -> anyhow::Error {
+        match self.require_store() {
+            Ok(store) => anyhow::anyhow!(
+                "there is no cluster {cluster} in the state store {}\n\
+                 help: check the name and --state; `cloudup update cluster -f FILE --yes` makes one",
+                store.location()
+            ),
+            Err(error) => error,
+        }
+    }
+
+    pub(crate) fn apply_options<'a>(
+        &self,
+        writer: &Writer,
+        secrets: &'a dyn Secrets,
+    ) -> ApplyOptions<'a> {
+        let (stop, abort) = (self.stop.clone(), writer.lost());
+        ApplyOptions { secrets, concurrency: STEPS_AT_ONCE, stop, abort }
+    }
+}
+
+pub fn open_store(location: Location, environment: &Environment) -> Result<Store> {
+    let variables = environment.iter().map(|(name, value)| (name.to_owned(), value.to_owned()));
+    Store::open(location, &Access { variables: variables.collect(), ..Access::default() })
+}

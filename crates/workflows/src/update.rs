@@ -1,0 +1,151 @@
+//! `update cluster`: find, build, plan, and apply.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context as _, Result, ensure};
+use cloudup_api::{Config, Document, Role};
+use cloudup_engine::{Graph, Lifecycles, NoSecrets, Plan, PlanOptions, Report};
+use cloudup_models::{Context, Ledger};
+use cloudup_state::{State, Writer};
+use itertools::Itertools;
+
+use crate::{Observer, Session, Survey, manifests::Manifests};
+
+const ID_LENGTH: usize = 12;
+
+#[derive(Clone, Default)]
+pub struct Request {
+    pub cluster: String,
+    /// From `-f`. With none, the stored manifests are applied.
+    pub documents: Vec<Document>,
+    pub lifecycles: Lifecycles,
+    /// With either filter, the resources of all other groups are left alone.
+    pub groups: Vec<String>,
+    pub roles: Vec<Role>,
+    pub prune: bool,
+}
+
+/// Valid manifests and their ledger. Getting this far sends no request to a cloud.
+pub struct Intent {
+    pub manifests: Manifests,
+    pub config: Config,
+    pub ledger: Ledger,
+    options: PlanOptions,
+}
+
+pub struct Planned {
+    pub intent: Intent,
+    pub survey: Survey,
+    pub graph: Graph,
+    pub plan: Plan,
+}
+
+impl Intent {
+    pub fn new(session: &Session, request: &Request, state: &State) -> Result<Self> {
+        let manifests = Manifests::merge(&request.documents, state)?;
+        if !manifests.has_cluster() {
+            return Err(session.not_found(&request.cluster));
+        }
+        let config = cloudup_api::resolve(&manifests.wanted)?;
+        let mut ledger = state.ledger()?.unwrap_or_else(new_ledger);
+        cloudup_models::record_intent(&config, &mut ledger)?;
+        let options = PlanOptions {
+            lifecycles: request.lifecycles.clone(),
+            groups: config.groups.iter().map(|group| group.name.clone()).collect(),
+            only_groups: selected_groups(&config, &request.groups, &request.roles)?,
+            label_keys: ledger.label_keys.clone(),
+            prune: request.prune,
+            teardown: false,
+        };
+        Ok(Self { manifests, config, ledger, options })
+    }
+
+    /// An apply must not go ahead with less than the manifests ask for, unless told to.
+    pub fn require_supported(&self) -> Result<()> {
+        let unsupported = &self.config.unsupported;
+        ensure!(
+            unsupported.is_empty(),
+            "cloudup would not act on these fields:\n  {}\n\
+             help: remove them, acknowledge them in the manifest, or give --ignore-unsupported",
+            unsupported.iter().format("\n  ")
+        );
+        Ok(())
+    }
+
+    /// Writes nothing.
+    pub async fn plan(self, session: &Session) -> Result<Planned> {
+        let Self { config, ledger, options, .. } = &self;
+        let survey =
+            Survey::take(session, &config.name, Some(config), ledger, &options.lifecycles).await?;
+        let context = Context::new(config, ledger, &survey.snapshot, session.cloud_only);
+        let graph = cloudup_models::build(&context)?;
+        let plan = cloudup_engine::plan(&graph, &survey.snapshot, options)?;
+        Ok(Planned { intent: self, survey, graph, plan })
+    }
+}
+
+impl Planned {
+    /// The plan must have been made from the state that `writer` read under its lock.
+    pub async fn apply(
+        &self,
+        session: &Session,
+        writer: &Writer,
+        observer: &mut dyn Observer,
+    ) -> Result<Report> {
+        let Self { intent, survey, graph, plan } = self;
+        let mut ledger = intent.ledger.clone();
+        ledger.label_keys.clone_from(&plan.label_keys);
+        ledger.shared = graph.shared().map(ToString::to_string).collect();
+        writer.save_ledger(&ledger).await?;
+        writer.save_manifests(intent.manifests.to_store(|_| true), "update cluster").await?;
+
+        observer.applying(plan);
+        let options = session.apply_options(writer, &NoSecrets);
+        let on_event = |event: cloudup_engine::Event<'_>| observer.event(event);
+        let report = cloudup_engine::apply(plan, graph, &survey.snapshot, options, on_event).await;
+        if report.is_complete() {
+            self.forget_pruned_groups(writer).await?;
+            writer.mark_applied().await?;
+        }
+        Ok(report)
+    }
+
+    /// A group's stored manifest goes last, once all of its resources have.
+    async fn forget_pruned_groups(&self, writer: &Writer) -> Result<()> {
+        let Intent { manifests, options, .. } = &self.intent;
+        let saw_everything = options.only_groups.is_none() && options.lifecycles.is_default();
+        if options.prune && saw_everything {
+            let held: BTreeSet<&str> =
+                self.plan.held().filter_map(|it| it.group.as_deref()).collect();
+            let remaining = manifests.to_store(|group| held.contains(group));
+            writer.save_manifests(remaining, "update cluster --prune").await?;
+        }
+        Ok(())
+    }
+}
+
+/// The groups that `--instance-group` and `--instance-group-roles` leave, if either is given.
+pub fn selected_groups(
+    config: &Config,
+    names: &[String],
+    roles: &[Role],
+) -> Result<Option<BTreeSet<String>>> {
+    for name in names {
+        config.group(name).with_context(|| {
+            let known = config.groups.iter().map(|group| &group.name).take(20).format(", ");
+            format!("there is no instance group {name}\nhelp: the cluster has {known}")
+        })?;
+    }
+    let selected = config.groups.iter().filter(|group| {
+        (names.is_empty() || names.contains(&group.name))
+            && (roles.is_empty() || roles.contains(&group.role))
+    });
+    let is_filtered = !names.is_empty() || !roles.is_empty();
+    Ok(is_filtered.then(|| selected.map(|group| group.name.clone()).collect()))
+}
+
+fn new_ledger() -> Ledger {
+    // The first twelve digits of a version 4 UUID are all random.
+    let id = uuid::Uuid::new_v4().simple().to_string().chars().take(ID_LENGTH).collect();
+    Ledger { id, ..Ledger::default() }
+}

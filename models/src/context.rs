@@ -1,0 +1,26 @@
+use cloudup_api::Config;
+use cloudup_engine::Snapshot;
+
+use crate::{Ledger, names::Names};
+
+/// Everything that a builder may look at.
+pub struct Context<'a> {
+    pub config: &'a Config,
+    pub ledger: &'a Ledger,
+    /// Empty in an offline check, where a missing fact is no error.
+    pub snapshot: &'a Snapshot,
+    pub names: Names,
+    /// Leave out every step that contacts a machine or Kubernetes.
+    pub cloud_only: bool,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(
+        config: &'a Config,
+        ledger: &'a Ledger,
+        snapshot: &'a Snapshot,
+        cloud_only: bool,
+    ) -> Self {
+        Self { config, ledger, snapshot, names: Names::new(&config.name), cloud_only }
+    }
+}

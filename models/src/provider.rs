@@ -1,0 +1,63 @@
+//! What each cloud gives the workflows.
+
+use anyhow::Result;
+use async_trait::async_trait;
+use cloudup_api::{Cloud, Config};
+use cloudup_clouds::{Environment, Limiters};
+use cloudup_engine::{Finder, Graph, Snapshot};
+
+use crate::{Context, Ledger, Scope, bootstrap::Access, pools::Machine};
+
+/// A cloud's builders. These need no credentials.
+pub trait Model: Sync {
+    /// Where the manifests put resources, for the ledger.
+    fn scope(&self, config: &Config) -> Scope;
+
+    /// Adds the cloud's tasks. The control plane's cloud is built first, without `control_plane`.
+    fn build(
+        &self,
+        context: &Context<'_>,
+        control_plane: Option<&Access>,
+        graph: &mut Graph,
+    ) -> Result<Access>;
+
+    /// Adds the tasks that need every cloud's machines, such as firewall rules between clouds.
+    fn link(&self, _context: &Context<'_>, _all: &Access, _graph: &mut Graph) -> Result<()> {
+        Ok(())
+    }
+
+    fn connect(&self, connection: &Connection<'_>, scope: &Scope) -> Result<Box<dyn Provider>>;
+}
+
+pub struct Connection<'a> {
+    pub cluster: &'a str,
+    pub ledger: &'a Ledger,
+    /// Absent when the cluster is being deleted: that needs only the ledger, so that manifests
+    /// which no longer validate cannot strand it. It may also no longer mention this cloud.
+    pub config: Option<&'a Config>,
+    pub environment: &'a Environment,
+    /// Shared by all the clusters of one process.
+    pub limiters: &'a Limiters,
+}
+
+/// One cluster's connection to one cloud.
+#[async_trait]
+pub trait Provider: Send + Sync {
+    fn cloud(&self) -> Cloud;
+
+    /// Asks for every kind and fact. Each call reads the cloud afresh.
+    fn find(&self, finder: &mut Finder);
+
+    fn machines(&self, snapshot: &Snapshot) -> Vec<Machine>;
+
+    /// A machine's SSH host keys as `type base64` lines: empty until it has published them, and
+    /// `None` where the cloud cannot tell.
+    async fn host_keys(&self, _machine: &Machine) -> Result<Option<Vec<String>>> {
+        Ok(None)
+    }
+
+    /// The cloud's own words on why a group's machines are not appearing.
+    async fn group_errors(&self, _snapshot: &Snapshot, _group: &str) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+}

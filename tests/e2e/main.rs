@@ -1,0 +1,9 @@
+//! cloudup as its users meet it: the binary, against a sandbox on loopback.
+
+// A helper that fails should fail its test.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+pub mod harness;
+
+mod command_line;
+mod outside;

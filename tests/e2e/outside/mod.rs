@@ -1,0 +1,1 @@
+//! Checks against programs and specs that others wrote. `tests/tools/install` installs them.
