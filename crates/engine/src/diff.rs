@@ -24,6 +24,13 @@ pub struct FieldChange {
     pub(crate) field: &'static str,
 }
 
+impl FieldChange {
+    /// A difference that is only shown, and belongs to no task.
+    pub fn new(path: impl Into<String>, old: Value, new: Value) -> Self {
+        Self { path: path.into(), old, new, field: "" }
+    }
+}
+
 impl fmt::Display for FieldChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {} → {}", self.path, Shown(&self.old), Shown(&self.new))

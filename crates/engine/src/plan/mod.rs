@@ -6,6 +6,7 @@
 mod decide;
 mod error;
 mod order;
+mod part;
 mod steps;
 mod unwanted;
 mod wanted;
