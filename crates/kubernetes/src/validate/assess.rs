@@ -171,7 +171,7 @@ fn not_joined(group: &Group, machine: &Machine) -> Failure {
 }
 
 /// In lower case, because Azure does not keep the case of a resource's id.
-fn provider_id(node: &Node) -> Option<String> {
+pub fn provider_id(node: &Node) -> Option<String> {
     Some(node.spec.as_ref()?.provider_id.as_ref()?.to_lowercase())
 }
 
@@ -179,7 +179,7 @@ fn condition<'a>(node: &'a Node, kind: &str) -> Option<&'a NodeCondition> {
     node.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == kind)
 }
 
-fn unready_reason(node: &Node) -> Option<String> {
+pub fn unready_reason(node: &Node) -> Option<String> {
     let Some(ready) = condition(node, "Ready") else {
         return Some("its kubelet has not reported".into());
     };

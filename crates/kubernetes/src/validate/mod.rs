@@ -12,7 +12,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod};
 use kube::{Api, Client, api::ListParams};
 use serde::Serialize;
 
-pub use assess::{assess, is_ready};
+pub use assess::{assess, is_ready, provider_id, unready_reason};
 
 use crate::{list_all, objects};
 
