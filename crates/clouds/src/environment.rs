@@ -12,9 +12,14 @@ pub struct Environment(Arc<BTreeMap<String, String>>);
 
 impl Environment {
     pub fn from_process() -> Self {
-        std::env::vars_os()
-            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-            .collect()
+        // Google's metadata server is asked only where the firmware says that there is one.
+        let firmware =
+            std::fs::read_to_string("/sys/class/dmi/id/product_name").unwrap_or_default();
+        let metadata = ("GCE_METADATA_HOST".to_owned(), "metadata.google.internal".to_owned());
+        let variables = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        firmware.starts_with("Google").then_some(metadata).into_iter().chain(variables).collect()
     }
 
     /// An empty variable counts as unset.

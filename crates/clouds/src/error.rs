@@ -69,8 +69,12 @@ impl fmt::Display for Error {
         let status = self.status.map(|status| format!("HTTP {status}")).unwrap_or_default();
         let details = [self.code.as_str(), &status, &self.request];
         let details: Vec<&str> = details.into_iter().filter(|detail| !detail.is_empty()).collect();
-        f.write_str(&self.message)?;
-        if details.is_empty() { Ok(()) } else { write!(f, " ({})", details.join(", ")) }
+        let help_at = self.message.find("\nhelp:").unwrap_or(self.message.len());
+        let (words, help) = self.message.split_at(help_at);
+        match details.is_empty() {
+            true => f.write_str(&self.message),
+            false => write!(f, "{words} ({}){help}", details.join(", ")),
+        }
     }
 }
 

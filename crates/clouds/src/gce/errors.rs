@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{entries, text};
+use super::{advice, entries, text};
 use crate::{Class, Dialect, Error, Reply, Request};
 
 /// Google sends no `Retry-After`, and refills its quotas by the minute.
@@ -14,9 +14,14 @@ const THROTTLED_PAUSE: Duration = Duration::from_secs(1);
 pub(super) struct Google;
 
 impl Dialect for Google {
-    fn error(&self, _request: &Request, reply: &Reply) -> Error {
+    fn error(&self, request: &Request, reply: &Reply) -> Error {
         let body = reply.json().unwrap_or_else(|_| Value::String(reply.text()));
-        let error = reply_error(reply.status, &body);
+        let mut error = reply_error(reply.status, &body);
+        if let Some(advice) =
+            advice::for_refusal(&request.url, &body).filter(|_| reply.status == 403)
+        {
+            error.message += &format!("\nhelp: {advice}");
+        }
         let pause = reply.retry_after().unwrap_or(THROTTLED_PAUSE);
         Error { retry_after: (error.class == Class::Throttled).then_some(pause), ..error }
     }

@@ -3,6 +3,7 @@
 //! Resources are JSON trees, and paths start at `projects/`. Requests go to the configured
 //! endpoint whatever host a returned link names.
 
+mod advice;
 pub mod auth;
 mod compute;
 mod errors;
