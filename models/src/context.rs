@@ -1,7 +1,7 @@
 use cloudup_api::Config;
 use cloudup_engine::Snapshot;
 
-use crate::{Ledger, names::Names};
+use crate::{Ledger, names::Names, pools::Move};
 
 /// Everything that a builder may look at.
 pub struct Context<'a> {
@@ -12,6 +12,8 @@ pub struct Context<'a> {
     pub names: Names,
     /// Leave out every step that contacts a machine or Kubernetes.
     pub cloud_only: bool,
+    /// Set while a roll adds or removes machines.
+    pub roll: Option<&'a Move>,
 }
 
 impl<'a> Context<'a> {
@@ -21,6 +23,6 @@ impl<'a> Context<'a> {
         snapshot: &'a Snapshot,
         cloud_only: bool,
     ) -> Self {
-        Self { config, ledger, snapshot, names: Names::new(&config.name), cloud_only }
+        Self { config, ledger, snapshot, names: Names::new(&config.name), cloud_only, roll: None }
     }
 }

@@ -7,6 +7,8 @@ use anyhow::{Result, ensure};
 use cloudup_api::Cloud;
 use serde::{Deserialize, Serialize};
 
+use crate::pools::Rolls;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Ledger {
@@ -18,8 +20,7 @@ pub struct Ledger {
     pub label_keys: BTreeSet<String>,
     /// Resources that the cluster uses but did not make, so that deletion can say it left them.
     pub shared: BTreeSet<String>,
-    /// Machines added for a roll in progress, by group and zone.
-    pub surge: BTreeMap<String, BTreeMap<String, u32>>,
+    pub rolls: Rolls,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

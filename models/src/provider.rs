@@ -1,12 +1,16 @@
 //! What each cloud gives the workflows.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use async_trait::async_trait;
 use cloudup_api::{Cloud, Config};
 use cloudup_clouds::{Environment, Limiters};
 use cloudup_engine::{Finder, Graph, Snapshot};
 
-use crate::{Context, Ledger, Scope, bootstrap::Access, pools::Machine};
+use crate::{
+    Context, Ledger, Scope,
+    bootstrap::Access,
+    pools::{Fleet, Machine},
+};
 
 /// A cloud's builders. These need no credentials.
 pub trait Model: Sync {
@@ -48,7 +52,32 @@ pub trait Provider: Send + Sync {
     /// Asks for every kind and fact. Each call reads the cloud afresh.
     fn find(&self, finder: &mut Finder);
 
+    /// Asks for only what [`Provider::machines`] and [`Provider::fleets`] read. A roll polls this.
+    fn find_machines(&self, finder: &mut Finder) {
+        self.find(finder);
+    }
+
+    /// With those that are being deleted.
     fn machines(&self, snapshot: &Snapshot) -> Vec<Machine>;
+
+    fn fleets(&self, _snapshot: &Snapshot) -> Vec<Fleet> {
+        Vec::new()
+    }
+
+    /// Raises the fleet's target from whatever it is now, and returns once that can be seen.
+    async fn grow(&self, _snapshot: &Snapshot, fleet: &Fleet, _by: u32) -> Result<()> {
+        bail!("{} cannot be resized", fleet.resource)
+    }
+
+    /// Deletes exactly these machines and lowers the fleet's target by as many. May be repeated.
+    async fn delete_machines(
+        &self,
+        _snapshot: &Snapshot,
+        fleet: &Fleet,
+        _machines: &[Machine],
+    ) -> Result<()> {
+        bail!("{} cannot delete chosen machines", fleet.resource)
+    }
 
     /// A machine's SSH host keys as `type base64` lines: empty until it has published them, and
     /// `None` where the cloud cannot tell.

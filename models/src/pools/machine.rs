@@ -11,6 +11,8 @@ use serde::Serialize;
 pub struct Machine {
     /// Also the name of its Node.
     pub name: String,
+    /// The cloud's own id, which differs between two machines that had the same name.
+    pub id: String,
     pub group: String,
     pub cloud: Cloud,
     /// The region, on a cloud without zones.
@@ -26,6 +28,17 @@ pub struct Machine {
     /// The machine's own resource, or the group resource that runs it.
     #[serde(skip)]
     pub resource: Key,
+}
+
+impl Machine {
+    /// Whether it is a resource of its own, and not one of a [`super::Fleet`].
+    pub fn is_standalone(&self) -> bool {
+        self.resource
+            .name()
+            .rsplit('/')
+            .next()
+            .is_some_and(|it| it.eq_ignore_ascii_case(&self.name))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -1,16 +1,26 @@
 //! What groups of machines have in common on every cloud.
 
+mod fleet;
+pub mod guards;
 mod machine;
 mod roll_hash;
+mod rolls;
 mod sizes;
+mod slots;
 
 use cloudup_api::Group;
 
+pub use fleet::Fleet;
 pub use machine::{Machine, MachineState};
-pub use roll_hash::roll_hash;
+pub use roll_hash::{Inputs, roll_hash};
+pub use rolls::Rolls;
 pub use sizes::{ZoneSizes, spread};
+pub use slots::{Move, Slot, in_order_of_leaving, slots};
 
 use crate::Context;
+
+/// The name under which all control-plane groups roll together. No group can have it.
+pub const CONTROL_PLANE: &str = "control plane";
 
 /// A group's live size, less any surge, within its bounds. So cloudup resizes, and never fights
 /// an autoscaler. `live` has an entry for each zone in which the group exists; a cloud that
@@ -21,8 +31,8 @@ pub fn wanted_sizes(
     zones: &[String],
     mut live: ZoneSizes,
 ) -> ZoneSizes {
-    for (zone, extra) in context.ledger.surge.get(&group.name).into_iter().flatten() {
-        live.entry(zone.clone()).and_modify(|size| *size = size.saturating_sub(*extra));
+    if let Some(progress) = context.ledger.rolls.progress.get(&group.name) {
+        live.iter_mut().for_each(|(zone, size)| *size = progress.size(zone, *size));
     }
     sizes::within(group.min_size, group.max_size, zones, live)
 }

@@ -1,0 +1,95 @@
+//! What the ledger remembers about rolls.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cloudup_api::{Config, Group};
+use cloudup_engine::FieldChange;
+use cloudup_rollout::Progress;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Inputs, Machine};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Rolls {
+    /// What is behind each hash that is in use.
+    inputs: BTreeMap<String, Inputs>,
+    /// Each group's hash at its last update.
+    pub applied: BTreeMap<String, String>,
+    /// How many stages of credential rotation each group has been asked to follow.
+    credentials: BTreeMap<String, u32>,
+    /// Rolls that have not finished, by group.
+    pub progress: BTreeMap<String, Progress>,
+    /// The hashes of machines that were updated in place, by id. Their labels are out of date.
+    pub renewed: BTreeMap<String, String>,
+    /// The ids of the machines that a forced roll has yet to replace.
+    pub forced: BTreeSet<String>,
+    /// The control-plane groups at the last update, each with its size and zones.
+    pub(super) members: BTreeMap<String, (u32, Vec<String>)>,
+}
+
+impl Rolls {
+    pub fn inputs_of(&self, config: &Config, group: &Group) -> Inputs {
+        Inputs::new(config, group, self.credentials.get(&group.name).copied().unwrap_or(0))
+    }
+
+    pub fn hash_of<'a>(&'a self, machine: &'a Machine) -> Option<&'a str> {
+        self.renewed.get(&machine.id).or(machine.roll_hash.as_ref()).map(String::as_str)
+    }
+
+    pub fn built_from(&self, machine: &Machine) -> Option<&Inputs> {
+        self.inputs.get(self.hash_of(machine)?)
+    }
+
+    /// How a machine differs from what is wanted. Empty if it is up to date.
+    pub fn differences(&self, machine: &Machine, wanted: &Inputs) -> Vec<FieldChange> {
+        match self.built_from(machine) {
+            Some(inputs) => inputs.changes_to(wanted),
+            None if self.hash_of(machine) == Some(&wanted.hash()) => Vec::new(),
+            None => {
+                let old = json!(self.hash_of(machine));
+                vec![FieldChange::new("rollHash", old, wanted.hash().into())]
+            }
+        }
+    }
+
+    /// Asks the groups to follow the keys' latest revision, except those that postpone it.
+    pub fn follow_rotation(&mut self, config: &Config, revision: u32) {
+        self.credentials.retain(|name, _| config.group(name).is_some());
+        for group in &config.groups {
+            let followed = self.credentials.entry(group.name.clone()).or_insert(revision);
+            if !group.rolling_update.postpone_rotation {
+                *followed = revision;
+            }
+        }
+    }
+
+    /// Whether a machine was made before this revision of the keys.
+    pub fn predates(&self, machine: &Machine, revision: u32) -> bool {
+        self.built_from(machine).is_none_or(|inputs| inputs.credentials() < revision.into())
+    }
+
+    /// Notes that an update is about to apply this group.
+    pub fn record(&mut self, config: &Config, group: &Group) {
+        let inputs = self.inputs_of(config, group);
+        self.applied.insert(group.name.clone(), inputs.hash());
+        self.inputs.insert(inputs.hash(), inputs);
+    }
+
+    /// Drops what no longer speaks of any group or machine. `templates` are the fleets' hashes.
+    pub fn tidy(&mut self, config: &Config, machines: &[Machine], templates: &[&str]) {
+        let ids: BTreeSet<&String> = machines.iter().map(|machine| &machine.id).collect();
+        self.renewed.retain(|id, _| ids.contains(id));
+        self.forced.retain(|id| ids.contains(id));
+        self.applied.retain(|name, _| config.group(name).is_some());
+        let groups: BTreeSet<&String> = machines.iter().map(|machine| &machine.group).collect();
+        self.progress.retain(|name, _| {
+            name == super::CONTROL_PLANE || config.group(name).is_some() || groups.contains(name)
+        });
+        let carried = machines.iter().filter_map(|machine| machine.roll_hash.as_ref());
+        let used = carried.chain(self.applied.values()).chain(self.renewed.values());
+        let used: BTreeSet<&str> = used.map(String::as_str).chain(templates.to_vec()).collect();
+        self.inputs.retain(|hash, _| used.contains(hash.as_str()));
+    }
+}
