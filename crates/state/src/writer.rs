@@ -120,6 +120,21 @@ impl Writer {
         self.swap(layout::HEAD, head, Head { ledger, ..head.body.clone() }).await
     }
 
+    /// Changes the stored ledger in one step, so that jobs that run side by side lose nothing.
+    pub async fn edit_ledger<L>(&self, change: impl FnOnce(&mut L)) -> Result<()>
+    where
+        L: Serialize + serde::de::DeserializeOwned,
+    {
+        let head = &mut self.files.lock().await.head;
+        let stored = head.body.ledger.clone().context("the cluster has no ledger")?;
+        let ledger = {
+            let mut ledger: L = serde_json::from_value(stored)?;
+            change(&mut ledger);
+            Some(serde_json::to_value(ledger)?)
+        };
+        self.swap(layout::HEAD, head, Head { ledger, ..head.body.clone() }).await
+    }
+
     /// Adds or replaces secrets, all in one write.
     pub async fn save_secrets(&self, secrets: &[(&str, &[u8])]) -> Result<()> {
         let stored = &mut self.files.lock().await.secrets;
