@@ -1,6 +1,8 @@
 //! One module for each command.
 
+mod check;
 mod delete;
+mod explain;
 mod update;
 
 use std::process::ExitCode;
@@ -12,6 +14,9 @@ use crate::globals::Globals;
 
 #[derive(Subcommand)]
 pub enum Command {
+    Check(check::Args),
+    Explain(explain::Args),
+
     /// Preview or apply the changes that make the cloud match the manifests
     #[command(subcommand)]
     Update(Update),
@@ -35,6 +40,8 @@ pub enum Delete {
 impl Command {
     pub async fn run(self, globals: &Globals) -> Result<ExitCode> {
         match self {
+            Self::Check(args) => check::run(&args),
+            Self::Explain(args) => explain::run(&args),
             Self::Update(Update::Cluster(args)) => update::run(&args, globals).await,
             Self::Delete(Delete::Cluster(args)) => delete::run(&args, globals).await,
         }

@@ -125,7 +125,7 @@ async fn preview(
         intent.require_supported()?;
     }
     intent.config.warnings.iter().for_each(output::warning);
-    intent.config.unsupported.iter().for_each(output::warning);
+    intent.config.unacknowledged().for_each(output::warning);
     let planned = intent.plan(session).await?;
     args.output.print(&request.cluster, &planned.plan)?;
     Ok(planned)

@@ -189,6 +189,11 @@ impl Config {
         self.spec.network_cidr.filter(|_| self.spec.cloud_provider == Some(cloud))
     }
 
+    /// The unsupported fields that `spec.ignoreUnsupported` does not cover.
+    pub fn unacknowledged(&self) -> impl Iterator<Item = &Unsupported> {
+        self.unsupported.iter().filter(|field| !field.acknowledged)
+    }
+
     /// The settings of the one etcd that the control plane runs.
     pub fn etcd(&self) -> Option<&EtcdCluster> {
         self.spec.main_etcd()

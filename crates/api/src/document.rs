@@ -8,9 +8,10 @@ use crate::{
     ApiVersion, ClusterSpec, GroupSpec, Place, Problem, Problems, SshCredentialSpec, Unsupported,
     decode::Decoder,
     limits,
+    resolve::resolve_some,
     spelling::{nearest, same_word},
     versions,
-    yaml::{self, Node, Parsed},
+    yaml::{self, Node, Parsed, after_prefix},
 };
 
 /// The label by which a group or a key names its cluster.
@@ -144,7 +145,34 @@ pub fn parse(sources: &[Source]) -> Result<Vec<Document>, Problems> {
             documents.extend(read(document, &mut problems));
         }
     }
+    if !problems.is_empty() {
+        problems.extend(further_problems(&documents, &problems));
+    }
     Problems::or(problems, documents)
+}
+
+/// What else is wrong with the fields that could be read, so that one run reports everything.
+fn further_problems(documents: &[Document], known: &[Problem]) -> Vec<Problem> {
+    // Every group depends on these, so nothing sound can be said without them.
+    let is_basic = |problem: &Problem| {
+        let path = versions::canonical_path(Kind::Cluster, &problem.path);
+        ["spec.subnets", "spec.cloudProvider"].iter().any(|it| after_prefix(&path, it).is_some())
+    };
+    let has_cluster = documents.iter().any(|document| document.kind == Kind::Cluster);
+    if !has_cluster || known.len() >= limits::PROBLEMS || known.iter().any(is_basic) {
+        return Vec::new();
+    }
+    let Err(Problems(mut found)) = resolve_some(documents, false) else { return Vec::new() };
+    // A field that is missing, or on the line of a known problem, may only be misspelt.
+    found.retain(|problem| {
+        let is_written = |document: &Document| {
+            let path = versions::canonical_path(document.kind, &problem.path);
+            document.origin.root.get(&path).is_some()
+                && document.origin.place(&path) == problem.place
+        };
+        !known.iter().any(|it| it.place == problem.place) && documents.iter().any(is_written)
+    });
+    found
 }
 
 fn is_from_peer(root: &Node) -> bool {
@@ -152,6 +180,7 @@ fn is_from_peer(root: &Node) -> bool {
     group.is_some_and(|group| PEER_GROUPS.iter().any(|peer| group.ends_with(peer)))
 }
 
+/// A document with problems comes back without the fields that are at fault.
 fn read(parsed: Parsed<'_>, problems: &mut Vec<Problem>) -> Option<Document> {
     let (kind, version) = identify(&parsed).map_err(|problem| problems.push(problem)).ok()?;
     let Parsed { file, mut root, text } = parsed;
@@ -163,14 +192,15 @@ fn read(parsed: Parsed<'_>, problems: &mut Vec<Problem>) -> Option<Document> {
     let mut decoder = Decoder { file: &file, kind, version, problems, unsupported: Vec::new() };
     let mut value = decoder.document(&mut root);
     let unsupported = decoder.unsupported;
-    if problems.len() > problems_before {
-        return None;
-    }
+    let is_sound = problems.len() == problems_before;
     let origin = Origin { file, kind, version, root: Arc::new(root) };
     let spec = Spec::from_value(kind, value.get_mut("spec")?.take())
-        .map_err(|error| problems.push(origin.problem("spec", error.to_string())))
+        .map_err(|error| {
+            problems.extend(is_sound.then(|| origin.problem("spec", error.to_string())))
+        })
         .ok()?;
-    let name = value["metadata"]["name"].as_str().unwrap_or("admin").to_owned();
+    let name = value["metadata"]["name"].as_str();
+    let name = name.or((kind == Kind::SshCredential).then_some("admin"))?.to_owned();
     let cluster = match kind {
         Kind::Cluster => Some(name.clone()),
         _ => value["metadata"]["labels"][CLUSTER_LABEL].as_str().map(str::to_owned),

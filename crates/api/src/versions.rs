@@ -2,6 +2,7 @@
 
 use crate::{
     Cloud, Kind,
+    kops_fields::without_indexes,
     yaml::{Content, Node, after_prefix},
 };
 
@@ -126,12 +127,18 @@ pub(crate) fn canonical_path(kind: Kind, path: &str) -> String {
 }
 
 fn respell<'a>(path: &str, mut moves: impl Iterator<Item = (&'a str, &'a str)>) -> String {
-    let moved =
-        |(from, to)| Some(format!("spec.{to}{}", after_prefix(path.strip_prefix("spec.")?, from)?));
+    let general = without_indexes(path);
+    let moved = |(from, to): (&str, &str)| match to.rsplit_once("[].") {
+        // A field of a list's items only changes its own name.
+        Some((_, name)) if general.strip_prefix("spec.")? == from => {
+            Some(format!("{}.{name}", path.rsplit_once('.')?.0))
+        }
+        _ => Some(format!("spec.{to}{}", after_prefix(path.strip_prefix("spec.")?, from)?)),
+    };
     moves.find_map(moved).unwrap_or_else(|| path.to_owned())
 }
 
-fn moves(kind: Kind) -> &'static [(&'static str, &'static str)] {
+pub(crate) fn moves(kind: Kind) -> &'static [(&'static str, &'static str)] {
     match kind {
         Kind::Cluster => CLUSTER_MOVES,
         Kind::InstanceGroup => GROUP_MOVES,

@@ -1,6 +1,7 @@
 //! The jobs that the command line and the operator share. Nothing here prints, or reads the
 //! process's arguments or variables.
 
+pub mod check;
 pub mod delete;
 pub mod manifests;
 mod session;

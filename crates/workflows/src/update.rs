@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result};
 use cloudup_api::{Config, Document, Role};
 use cloudup_engine::{Graph, Lifecycles, NoSecrets, Plan, PlanOptions, Report};
 use cloudup_models::{Context, Ledger};
@@ -62,14 +62,7 @@ impl Intent {
 
     /// An apply must not go ahead with less than the manifests ask for, unless told to.
     pub fn require_supported(&self) -> Result<()> {
-        let unsupported = &self.config.unsupported;
-        ensure!(
-            unsupported.is_empty(),
-            "cloudup would not act on these fields:\n  {}\n\
-             help: remove them, acknowledge them in the manifest, or give --ignore-unsupported",
-            unsupported.iter().format("\n  ")
-        );
-        Ok(())
+        crate::check::require_supported(&self.config)
     }
 
     /// Writes nothing.
@@ -144,7 +137,7 @@ pub fn selected_groups(
     Ok(is_filtered.then(|| selected.map(|group| group.name.clone()).collect()))
 }
 
-fn new_ledger() -> Ledger {
+pub(crate) fn new_ledger() -> Ledger {
     // The first twelve digits of a version 4 UUID are all random.
     let id = uuid::Uuid::new_v4().simple().to_string().chars().take(ID_LENGTH).collect();
     Ledger { id, ..Ledger::default() }

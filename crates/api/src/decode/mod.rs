@@ -52,6 +52,9 @@ impl Decoder<'_> {
             return None;
         }
         let line = node.line;
+        if !verbatim && self.has_control(node.text().unwrap_or_default(), line, path) {
+            return None;
+        }
         match (schema["type"].as_str(), &mut node.content) {
             (Some("object"), Content::Map(entries)) => {
                 Some(match schema.get("additionalProperties") {
@@ -96,7 +99,9 @@ impl Decoder<'_> {
             if child.is_null() && values["type"] == "string" {
                 child.content = Content::Text(String::new());
             }
-            if !self.is_unrendered(key, child.line, &path) {
+            if !self.is_unrendered(key, child.line, &path)
+                && !self.has_control(key, child.line, &path)
+            {
                 map.extend(
                     self.value(child, values, &path, verbatim).map(|value| (key.clone(), value)),
                 );
@@ -177,10 +182,10 @@ impl Decoder<'_> {
             .filter(|path| path.rsplit('.').next() == Some(key))
             .max_by_key(|path| (shared(path), std::cmp::Reverse(path.len())));
         match (meant, elsewhere) {
-            (Some(meant), _) => {
+            (Some(meant), None) => {
                 format!("did you mean {}?", self.version.spell(self.kind, &join(parent, meant)))
             }
-            (None, Some(path)) => {
+            (_, Some(path)) => {
                 format!(
                     "check the indentation: did you mean {}?",
                     self.version.spell(self.kind, &path)
@@ -222,6 +227,18 @@ impl Decoder<'_> {
         let path = self.version.spell(self.kind, path);
         self.problems.push(unrendered(self.place(line), &path, placeholder));
         true
+    }
+
+    /// Only the fields that hold a file or a script have any use for these.
+    fn has_control(&mut self, text: &str, line: usize, path: &str) -> bool {
+        let is_break = |character| matches!(character, '\u{2028}' | '\u{2029}');
+        let found = text.contains(char::is_control) || text.contains(is_break);
+        if found {
+            let help =
+                "write it on one line; after `|` or `>`, add `-` to drop the last line break";
+            self.report(line, path, "this holds a line break or a control character", help);
+        }
+        found
     }
 
     fn report(

@@ -2,7 +2,7 @@
 
 mod table;
 
-pub(crate) use table::TABLE;
+use table::TABLE;
 
 use crate::{
     Kind,
@@ -66,7 +66,7 @@ fn asks_for_nothing(node: &Node) -> bool {
     }
 }
 
-fn entries(kind: Kind, parent: &str) -> impl Iterator<Item = &'static Entry> + use<> {
+pub(crate) fn entries(kind: Kind, parent: &str) -> impl Iterator<Item = &'static Entry> + use<> {
     let parent = match without_indexes(parent).as_str() {
         "" => "*".to_owned(),
         "metadata" => "*.metadata".to_owned(),

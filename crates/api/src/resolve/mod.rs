@@ -1,17 +1,24 @@
 //! Puts one cluster's documents together and fills in the defaults.
 
 mod group;
-mod machine;
+pub(crate) mod machine;
 mod network;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use semver::Version;
 
+pub(crate) use network::overlap;
+
 use crate::{kops_fields::without_indexes, versions::canonical_path, yaml::after_prefix, *};
 
 /// Checks the documents of one cluster, given in any order, against each other.
 pub fn resolve(documents: &[Document]) -> Result<Config, Problems> {
+    resolve_some(documents, true)
+}
+
+/// `whole` says that no document or field was left out for being unreadable.
+pub(crate) fn resolve_some(documents: &[Document], whole: bool) -> Result<Config, Problems> {
     let (cluster, spec) = the_cluster(documents)?;
     let mut problems = Vec::new();
     check_membership(cluster, documents, &mut problems)?;
@@ -22,6 +29,8 @@ pub fn resolve(documents: &[Document]) -> Result<Config, Problems> {
             groups.extend(group::resolve(&config, document, spec, &mut problems));
         }
     }
+    let described = documents.iter().filter(|document| document.kind == Kind::InstanceGroup);
+    let whole = whole && groups.len() == described.count();
     groups.sort_by(|one, other| one.name.cmp(&other.name));
     config.groups = groups;
     let control_plane = config.groups_with(Role::ControlPlane).next();
@@ -29,6 +38,9 @@ pub fn resolve(documents: &[Document]) -> Result<Config, Problems> {
     resolve_dns(&mut config);
     config.ssh_keys = ssh_keys(documents, &mut problems);
     config.unsupported = unsupported(documents, &spec.ignore_unsupported);
+    let findings = rules::check(&config, whole);
+    problems.extend(findings.problems);
+    config.warnings = findings.warnings;
     Problems::or(problems, config)
 }
 
@@ -37,7 +49,9 @@ pub fn parse_version(text: &str) -> Result<Version, String> {
     let bare = text.strip_prefix('v').unwrap_or(text);
     Version::parse(bare)
         .or_else(|_| Version::parse(&format!("{bare}.0")))
-        .map_err(|_| format!("{text:?} is not a Kubernetes version"))
+        .ok()
+        .filter(|version| version.major == 1)
+        .ok_or_else(|| format!("{text:?} is not a Kubernetes version"))
 }
 
 fn version_at(origin: &Origin, text: &str, problems: &mut Vec<Problem>) -> Option<Version> {

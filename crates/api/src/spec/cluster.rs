@@ -274,6 +274,7 @@ object! {
     #[schemars(extend("required" = ["publicKey"]))]
     pub struct SshCredentialSpec {
         /// The key as OpenSSH writes it, such as `ssh-ed25519 AAAA…`.
+        #[schemars(extend("x-verbatim" = true))]
         pub public_key: String,
     }
 }

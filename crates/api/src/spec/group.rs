@@ -74,6 +74,7 @@ object! {
         /// Labels for the group's Nodes.
         pub node_labels: StringMap,
         /// Annotations for the group's Nodes.
+        #[schemars(extend("x-verbatim" = true))]
         pub node_annotations: StringMap,
         /// Taints for the group's Nodes, each `key=value:Effect`.
         pub taints: Vec<Taint>,
