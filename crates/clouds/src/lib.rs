@@ -3,6 +3,7 @@
 //! This is the only crate that repeats a request. Each cloud says in a [`Dialect`] what its
 //! errors mean, and [`Http`] does the rest in the same way for all.
 
+pub mod azure;
 mod backoff;
 mod environment;
 mod error;

@@ -20,6 +20,8 @@ pub struct Request {
     /// Whether sending it twice does no harm. Starts false for POST and true otherwise.
     pub repeatable: bool,
     pub limiters: Vec<Limiter>,
+    /// The query carries a signature, and is kept out of logs.
+    pub signed: bool,
     /// The server holds it open, so it must not keep other requests waiting. The caller bounds
     /// how many there are.
     pub long_poll: bool,
@@ -35,6 +37,7 @@ impl Request {
             body: None,
             timeout: Duration::from_secs(60),
             limiters: Vec::new(),
+            signed: false,
             long_poll: false,
         }
     }

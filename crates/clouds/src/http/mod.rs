@@ -117,7 +117,8 @@ impl Http {
                 result => break result.map_err(|error| broken(request, error))?,
             }
         };
-        tracing::debug!("{} {}: {}", request.method, request.url, response.status());
+        let shown = if request.signed { request.url.path() } else { request.url.as_str() };
+        tracing::debug!("{} {shown}: {}", request.method, response.status());
         read(request, response).await
     }
 
