@@ -1,1 +1,3 @@
 //! Resource kinds of each cloud.
+
+pub mod gce;

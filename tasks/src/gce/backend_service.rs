@@ -34,7 +34,12 @@ pub struct BackendService {
     pub groups: BTreeSet<Ref<InstanceGroup>>,
 }
 
-fields!(BackendService { scheme: Replace, network: Replace, health_checks: Update, groups: Update });
+fields!(BackendService {
+    scheme: Replace,
+    network: Replace,
+    health_checks: Update,
+    groups: Update
+});
 
 impl BackendService {
     fn changeable(&self, project: &Project) -> Value {

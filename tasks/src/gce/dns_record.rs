@@ -118,7 +118,9 @@ impl DnsRecord {
         let request = client.request(Service::Dns, Method::POST, &format!("{zone}/changes"));
         let change = match client.send(&request.json(&change).repeatable()).await {
             // A repeat of a change whose reply was lost fails, and leaves nothing to do.
-            Err(error) if matches!(error.class, Class::Exists | Class::Conflict | Class::NotFound) => {
+            Err(error)
+                if matches!(error.class, Class::Exists | Class::Conflict | Class::NotFound) =>
+            {
                 let left = Self::change(project, step.name, &domain, &addresses, ttl).await?;
                 return left.map_or(Ok(()), |_| Err(error.into()));
             }

@@ -127,7 +127,8 @@ impl Kind for Instance {
         let items = project.lists.instances.get_or_try_init(read).await?;
         let found = items.iter().map(|item| project.found::<Self>(item)).map(|found| {
             // Removing a member can cost etcd its quorum.
-            let holds = if found.spec.data_disk.is_some() { Holds::ClusterData } else { found.holds };
+            let holds =
+                if found.spec.data_disk.is_some() { Holds::ClusterData } else { found.holds };
             Found { holds, ..found }
         });
         Ok(found.collect())

@@ -125,7 +125,11 @@ impl Project {
         Ok(items.into_iter().map(|item| self.found(&item)).collect())
     }
 
-    pub(super) async fn items<T: Resource>(&self, lists: Lists, filter: &str) -> Result<Vec<Value>> {
+    pub(super) async fn items<T: Resource>(
+        &self,
+        lists: Lists,
+        filter: &str,
+    ) -> Result<Vec<Value>> {
         let fields = format!("selfLink,description,{}", T::FIELDS);
         self.list(T::COLLECTION, lists, Query { filter, fields: &fields }).await
     }

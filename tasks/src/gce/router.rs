@@ -61,7 +61,8 @@ impl Kind for Router {
 
     async fn create(&self, step: &Step<'_, Self>) -> Result<()> {
         let project = step.cloud;
-        let body = json!({"network": project.link(&self.network), "nats": [self.nat(project, None)]});
+        let body =
+            json!({"network": project.link(&self.network), "nats": [self.nat(project, None)]});
         Target::of(step).insert(body).await.map(drop)
     }
 

@@ -56,7 +56,8 @@ impl Secret {
         let (project, client) = (step.cloud, &step.cloud.client);
         let path = Self::path(&project.id, step.name);
         let data = BASE64_STANDARD.encode(step.resolve(self.value.text()).await?);
-        let add = client.request(Service::SecretManager, Method::POST, &format!("{path}:addVersion"));
+        let add =
+            client.request(Service::SecretManager, Method::POST, &format!("{path}:addVersion"));
         client.send(&add.json(&json!({"payload": {"data": data}})).repeatable()).await?;
         let mark = project.identity.mark().with(VALUE, self.value.fingerprint());
         let patch = client.request(Service::SecretManager, Method::PATCH, &path).repeatable();

@@ -24,6 +24,11 @@ impl Policy {
         })
     }
 
+    pub fn roles_of(&self, email: &str) -> BTreeSet<String> {
+        let is_account = |member: &str| member.strip_prefix("serviceAccount:") == Some(email);
+        self.grants().filter(|(_, it)| is_account(it)).map(|(role, _)| role.to_owned()).collect()
+    }
+
     /// Grants and revokes roles of one service account, and drops what a deleted account with
     /// the same address left behind.
     pub fn change(&mut self, email: &str, grant: &BTreeSet<String>, revoke: &BTreeSet<String>) {

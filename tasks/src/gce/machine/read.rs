@@ -51,7 +51,9 @@ impl Machine {
             interfaces: entries(&item["networkInterfaces"])
                 .map(|it| interface(project, it))
                 .collect(),
-            service_account: entries(&item["serviceAccounts"]).next().map(|it| account(project, it)),
+            service_account: entries(&item["serviceAccounts"])
+                .next()
+                .map(|it| account(project, it)),
             labels: users_labels(item),
             network_tags: strings(&item["tags"]["items"]),
             user_data: WriteOnly::stored(mark.note(USER_DATA)),

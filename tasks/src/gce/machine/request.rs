@@ -72,7 +72,8 @@ impl Machine {
             gpu.accelerator_type = to.type_name(project, "acceleratorTypes", &gpu.accelerator_type);
         }
         let tags = json!({"resourceManagerTags": self.resource_manager_tags.entries});
-        let tags = if matches!(to, Destination::Template(_)) { tags } else { json!({"params": tags}) };
+        let tags =
+            if matches!(to, Destination::Template(_)) { tags } else { json!({"params": tags}) };
         let body = json!({
             "machineType": to.type_name(project, "machineTypes", &self.machine_type),
             "serviceAccounts": accounts,
