@@ -8,6 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use cloudup_api::{ApiVersion, Document, Kind, Manifest, Source, Spec, SshCredentialSpec, limits};
+use cloudup_kubernetes::kubeconfig;
 
 use crate::globals::Globals;
 
@@ -19,7 +20,26 @@ pub struct Input {
 }
 
 impl Input {
+    /// As in kops, a cluster that is not named is that of the current kubeconfig context.
     pub fn read(globals: &Globals, argument: Option<&str>, paths: &[PathBuf]) -> Result<Self> {
+        Self::read_or(globals, argument, paths, current_cluster)
+    }
+
+    /// For creating and deleting, which must not guess.
+    pub fn read_named(
+        globals: &Globals,
+        argument: Option<&str>,
+        paths: &[PathBuf],
+    ) -> Result<Self> {
+        Self::read_or(globals, argument, paths, || None)
+    }
+
+    fn read_or(
+        globals: &Globals,
+        argument: Option<&str>,
+        paths: &[PathBuf],
+        default: fn() -> Option<String>,
+    ) -> Result<Self> {
         let documents = documents(paths)?;
         let described = documents.iter().find(|document| document.kind == Kind::Cluster);
         let described = described.or_else(|| documents.iter().find(|it| it.cluster.is_some()));
@@ -30,7 +50,7 @@ impl Input {
                 origin.place("metadata.name")
             ),
             (Some(name), _) | (None, Some((name, _))) => name,
-            (None, None) => variable("KOPS_CLUSTER_NAME").context(
+            (None, None) => variable("KOPS_CLUSTER_NAME").or_else(default).context(
                 "no cluster is named\nhelp: give its name, or its manifests with -f FILE",
             )?,
         };
@@ -53,6 +73,15 @@ impl Input {
             _ => None,
         })
     }
+}
+
+fn current_cluster() -> Option<String> {
+    let path =
+        kubeconfig::default_path(variable("KUBECONFIG").as_deref(), variable("HOME").as_deref());
+    let cluster = kubeconfig::current_cluster(&path.ok()?)?;
+    let shown = crate::output::printable(&cluster);
+    crate::output::note(format_args!("Using the cluster of the kubeconfig's context: {shown}"));
+    Some(cluster)
 }
 
 /// An empty variable counts as unset.

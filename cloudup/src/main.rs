@@ -4,6 +4,7 @@ mod commands;
 mod globals;
 mod input;
 mod interrupt;
+mod kops_flags;
 mod output;
 mod target;
 
@@ -31,7 +32,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let cli = match kops_flags::parse(std::env::args_os()) {
         Ok(cli) => cli,
         // clap's own status for a usage error is 2, which here means that changes are pending.
         Err(error) => {

@@ -67,7 +67,24 @@ impl Target {
 
 pub fn named_store(globals: &Globals) -> Result<Option<Location>> {
     let from_variables = || variable("CLOUDUP_STATE_STORE").or(variable("KOPS_STATE_STORE"));
-    globals.state.clone().or_else(from_variables).map(|text| text.parse()).transpose()
+    globals
+        .state
+        .clone()
+        .or_else(from_variables)
+        .or_else(from_kops_settings)
+        .map(|text| text.parse())
+        .transpose()
+}
+
+fn from_kops_settings() -> Option<String> {
+    let home = std::env::home_dir()?;
+    let mut files = [".kops.yaml", ".kops/config"].into_iter();
+    let text = files.find_map(|file| std::fs::read_to_string(home.join(file)).ok())?;
+    let settings: std::collections::BTreeMap<String, serde_json::Value> =
+        serde_saphyr::from_str(&text).ok()?;
+    let (_, store) =
+        settings.iter().find(|(key, _)| key.eq_ignore_ascii_case("kops_state_store"))?;
+    store.as_str().map(str::to_owned)
 }
 
 /// A sandbox's clusters are never among a store's real ones, and never in a bucket.

@@ -43,12 +43,31 @@ pub struct Args {
     /// Also delete volumes with users' data, and backups
     #[arg(long)]
     prune: bool,
+
+    /// For a cluster whose state store is lost: its id, from `cloudup state find`
+    #[arg(long, value_name = "ID", requires = "files")]
+    lost_id: Option<String>,
+}
+
+impl From<&super::delete_parts::Options> for Args {
+    fn from(options: &super::delete_parts::Options) -> Self {
+        let super::delete_parts::Options { yes, output, prune } = options.clone();
+        Self { name: None, files: Vec::new(), yes, output, prune, lost_id: None }
+    }
 }
 
 pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
-    let input = Input::read(globals, args.name.as_deref(), &args.files)?;
+    run_on(args, globals, Input::read_named(globals, args.name.as_deref(), &args.files)?).await
+}
+
+pub async fn run_on(args: &Args, globals: &Globals, input: Input) -> Result<ExitCode> {
     let target = Target::open_to(globals, Some(&input), args.yes).await?;
-    let request = Request { cluster: input.cluster, documents: input.documents, prune: args.prune };
+    let request = Request {
+        cluster: input.cluster,
+        documents: input.documents,
+        prune: args.prune,
+        lost_id: args.lost_id.clone(),
+    };
     let outcome = delete(args, &target.session, &request).await;
     target.close(outcome.map(|()| ExitCode::SUCCESS))
 }

@@ -1,8 +1,21 @@
 //! One module for each command.
 
+mod about;
 mod check;
+mod create;
 mod delete;
+mod delete_parts;
+mod edit;
+mod editor;
 mod explain;
+mod get;
+mod history;
+mod replace;
+mod rollback;
+mod saved_plan;
+mod state;
+mod store;
+mod toolbox;
 mod update;
 
 use std::process::ExitCode;
@@ -21,20 +34,36 @@ pub enum Command {
     #[command(subcommand)]
     Update(Update),
 
-    /// Preview or carry out a deletion
+    Delete(delete_parts::Args),
+    Create(create::Args),
+    Get(get::Args),
+
+    /// Change a stored manifest. The cloud is changed by `update cluster`
     #[command(subcommand)]
-    Delete(Delete),
+    Edit(edit::Edit),
+
+    Replace(replace::Args),
+    History(history::Args),
+
+    /// Preview an earlier revision of the manifests, and with --yes apply it
+    #[command(after_help = "Example:\n  cloudup rollback prod.example.com --to 7 --yes")]
+    Rollback(rollback::Args),
+
+    /// Move, encrypt or look for a cluster's state
+    #[command(subcommand)]
+    State(state::State),
+
+    /// Look inside a cluster
+    #[command(subcommand)]
+    Toolbox(toolbox::Toolbox),
+
+    Version(about::Version),
+    Completion(about::Completion),
 }
 
 #[derive(Subcommand)]
 pub enum Update {
     Cluster(update::Args),
-}
-
-#[derive(Subcommand)]
-pub enum Delete {
-    #[command(alias = "clusters")]
-    Cluster(delete::Args),
 }
 
 impl Command {
@@ -43,7 +72,17 @@ impl Command {
             Self::Check(args) => check::run(&args),
             Self::Explain(args) => explain::run(&args),
             Self::Update(Update::Cluster(args)) => update::run(&args, globals).await,
-            Self::Delete(Delete::Cluster(args)) => delete::run(&args, globals).await,
+            Self::Delete(args) => delete_parts::run(&args, globals).await,
+            Self::Create(args) => create::run(&args, globals).await,
+            Self::Get(args) => get::run(&args, globals).await,
+            Self::Edit(args) => edit::run(&args, globals).await,
+            Self::Replace(args) => replace::run(&args, globals).await,
+            Self::History(args) => history::run(&args, globals).await,
+            Self::Rollback(args) => rollback::run(&args, globals).await,
+            Self::State(args) => state::run(&args, globals).await,
+            Self::Toolbox(args) => toolbox::run(&args, globals).await,
+            Self::Version(args) => about::version(&args),
+            Self::Completion(args) => about::completion(&args),
         }
     }
 }

@@ -5,10 +5,12 @@ use cloudup_api::Role;
 use cloudup_engine::{Lifecycle, Lifecycles, Phase};
 use cloudup_state::{State, Writer};
 use cloudup_workflows::{
-    Session,
+    Session, history,
+    saved_plan::Fingerprint,
     update::{Intent, Planned, Request},
 };
 
+use super::saved_plan;
 use crate::{
     globals::Globals,
     input::Input,
@@ -23,66 +25,94 @@ use crate::{
 const CHANGES_PENDING: u8 = 2;
 
 /// Preview the changes that make the cloud match the manifests, and with --yes apply them
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(after_help = "\
 Example:
   cloudup update cluster -f cluster.yaml --state gs://my-bucket
   cloudup update cluster -f cluster.yaml --state gs://my-bucket --yes")]
 pub struct Args {
     /// The cluster. With -f, the manifests name it
-    name: Option<String>,
+    pub(super) name: Option<String>,
 
     /// Manifests: a file, a folder, or - for standard input. Without it, the stored ones
     #[arg(short, long = "filename", value_name = "PATH", value_delimiter = ',')]
-    files: Vec<PathBuf>,
+    pub(super) files: Vec<PathBuf>,
 
     /// Apply the changes, and store the manifests
     #[arg(short, long)]
-    yes: bool,
+    pub(super) yes: bool,
 
     #[command(flatten)]
-    output: PlanOutput,
+    pub(super) output: PlanOutput,
 
     /// Exit with 2 when changes are pending
     #[arg(long)]
-    detailed_exitcode: bool,
+    pub(super) detailed_exitcode: bool,
 
     /// Also delete groups that the manifests no longer mention, and disks that hold data
     #[arg(long)]
-    prune: bool,
+    pub(super) prune: bool,
 
     /// Apply even though the manifests set fields that cloudup does not act on
     #[arg(long)]
-    ignore_unsupported: bool,
+    pub(super) ignore_unsupported: bool,
 
     /// An SSH public key to store and put on the machines
     #[arg(long, value_name = "FILE")]
-    ssh_public_key: Option<PathBuf>,
+    pub(super) ssh_public_key: Option<PathBuf>,
 
     /// Change only one part: network, security or cluster
     #[arg(long)]
-    phase: Option<Phase>,
+    pub(super) phase: Option<Phase>,
 
     /// Lifecycles by kind, as in Network=ExistsAndValidates
     #[arg(long, value_name = "KIND=LIFECYCLE", env = "KOPS_LIFECYCLE_OVERRIDES")]
     #[arg(value_delimiter = ',', value_parser = lifecycle_override)]
-    lifecycle_overrides: Vec<(String, Lifecycle)>,
+    pub(super) lifecycle_overrides: Vec<(String, Lifecycle)>,
 
     /// Leave all other groups alone
     #[arg(long = "instance-group", alias = "ig", value_name = "GROUP", value_delimiter = ',')]
-    groups: Vec<String>,
+    pub(super) groups: Vec<String>,
 
     /// Leave groups with other roles alone
     #[arg(long = "instance-group-roles", value_name = "ROLE", value_delimiter = ',')]
-    roles: Vec<Role>,
+    pub(super) roles: Vec<Role>,
+
+    /// Save the preview, for --plan
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["yes", "plan"])]
+    pub(super) save_plan: Option<PathBuf>,
+
+    /// Do exactly what --save-plan saved, or refuse and say what has moved
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["prune", "phase", "groups", "roles"])]
+    pub(super) plan: Option<PathBuf>,
+
+    /// For `rollback`: the stored revision that takes the place of `files`.
+    #[arg(skip)]
+    pub(super) revision: Option<u64>,
+
+    #[arg(skip)]
+    pub(super) reviewed: Option<Fingerprint>,
+}
+
+impl Args {
+    /// For another command that ends with an update.
+    pub fn parse(flags: &[&str]) -> Result<Self> {
+        let command =
+            <Self as clap::Args>::augment_args(clap::Command::new("").no_binary_name(true));
+        Ok(clap::FromArgMatches::from_arg_matches(&command.try_get_matches_from(flags)?)?)
+    }
 }
 
 pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
+    let args = &saved_plan::complete(args)?;
     let mut input = Input::read(globals, args.name.as_deref(), &args.files)?;
     if let Some(path) = &args.ssh_public_key {
         input.add_ssh_key(path)?;
     }
     let target = Target::open_to(globals, Some(&input), args.yes).await?;
+    if let Some(number) = args.revision {
+        input.documents = history::documents_at(&target.session, &input.cluster, number).await?;
+    }
     let request = Request {
         cluster: input.cluster,
         documents: input.documents,
@@ -100,7 +130,9 @@ pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
 
 async fn update(args: &Args, session: &Session, request: &Request) -> Result<ExitCode> {
     let is_pending = if args.yes {
-        let writer = session.lock(&request.cluster, "update cluster").await?;
+        let purpose =
+            args.revision.map_or("update cluster".into(), |to| format!("rollback --to {to}"));
+        let writer = session.lock(&request.cluster, &purpose).await?;
         let outcome = apply(args, session, request, &writer).await;
         writer.finish(outcome).await?
     } else {
@@ -126,7 +158,11 @@ async fn preview(
     }
     intent.config.warnings.iter().for_each(output::warning);
     intent.config.unacknowledged().for_each(output::warning);
-    let planned = intent.plan(session).await?;
+    let given = if args.revision.is_none() { request.documents.as_slice() } else { &[] };
+    let undone = history::undone_edits(session, &request.cluster, given, state);
+    let (mut planned, undone) = tokio::try_join!(intent.plan(session), undone)?;
+    planned.plan.warnings.extend(undone);
+    saved_plan::check_or_save(args, &planned, state)?;
     args.output.print(&request.cluster, &planned.plan)?;
     Ok(planned)
 }

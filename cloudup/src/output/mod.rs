@@ -1,6 +1,9 @@
 //! Results go to standard output; progress, warnings and errors to standard error.
 
 mod fold;
+pub mod listing;
+pub mod manifests;
+mod markdown;
 pub mod plan;
 mod preview;
 pub mod progress;

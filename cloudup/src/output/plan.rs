@@ -9,7 +9,7 @@ use super::preview;
 
 const FORMAT_VERSION: u32 = 1;
 
-#[derive(Args)]
+#[derive(Args, Clone, Default)]
 pub struct PlanOutput {
     /// How to print the plan
     #[arg(short, long = "output", value_name = "FORMAT", default_value = "text")]
@@ -20,10 +20,12 @@ pub struct PlanOutput {
     full: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 enum Format {
+    #[default]
     Text,
     Json,
+    Markdown,
 }
 
 #[derive(Serialize)]
@@ -49,6 +51,7 @@ impl PlanOutput {
         plan.warnings.iter().for_each(super::warning);
         match self.format {
             Format::Text => super::result(preview::text(cluster, plan, self.full)),
+            Format::Markdown => super::result(super::markdown::text(cluster, plan, self.full)),
             Format::Json => super::json(&Json {
                 format_version: FORMAT_VERSION,
                 cluster,

@@ -15,6 +15,7 @@ pub mod reference;
 mod resolve;
 mod rules;
 pub mod schema;
+mod set;
 mod spec;
 mod spelling;
 mod versions;

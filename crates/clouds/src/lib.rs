@@ -18,4 +18,4 @@ pub use backoff::{Backoff, poll, retry};
 pub use environment::Environment;
 pub use error::{Class, Error, Result, class_of, is_access_denied, optional};
 pub use limiter::{Limiter, Limiters};
-pub use token::{StaticToken, Token, TokenSource};
+pub use token::{StaticToken, Token, TokenSource, Tokens};

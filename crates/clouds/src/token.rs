@@ -42,7 +42,7 @@ impl TokenSource for StaticToken {
     }
 }
 
-pub(crate) struct Tokens {
+pub struct Tokens {
     source: Arc<dyn TokenSource>,
     // The wall clock, because it keeps running while a laptop sleeps.
     cached: Mutex<Option<(SecretString, Timestamp)>>,

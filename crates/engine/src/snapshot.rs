@@ -111,6 +111,11 @@ impl Snapshot {
         found.filter_map(|found| found.downcast())
     }
 
+    /// Every resource that was found, with its owner and its group.
+    pub fn resources(&self) -> impl Iterator<Item = (Key, &Owner, Option<&str>)> {
+        self.everything().map(|(key, found)| (key, found.seen().owner, found.seen().group))
+    }
+
     pub fn fact<F: Any>(&self) -> Option<&F> {
         self.facts.get(&TypeId::of::<F>())?.downcast_ref()
     }

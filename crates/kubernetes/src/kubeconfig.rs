@@ -45,6 +45,14 @@ pub fn default_path(kubeconfig: Option<&str>, home: Option<&str>) -> Result<Path
         .context("cannot tell where the kubeconfig is: set KUBECONFIG or HOME")
 }
 
+/// The cluster of the current context, if the file has one.
+pub fn current_cluster(path: &Path) -> Option<String> {
+    let config = parse(&fs::read_to_string(path).ok()?).ok()?;
+    let current = config.get("current-context")?;
+    let context = config.get("contexts")?.as_array()?.iter().find(|it| it["name"] == *current)?;
+    context["context"]["cluster"].as_str().map(str::to_owned)
+}
+
 pub fn merge_into(path: &Path, entry: &Entry) -> Result<()> {
     rewrite(path, entry).with_context(|| format!("cannot update {}", path.display()))
 }

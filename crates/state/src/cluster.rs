@@ -92,12 +92,7 @@ impl Cluster {
     /// Every revision, oldest first.
     pub async fn history(&self) -> Result<Vec<Revision>> {
         let Some(current) = self.read().await?.revision else { return Ok(Vec::new()) };
-        let earlier = stream::iter(1..current.number).map(|number| self.archived(number));
-        let mut revisions: Vec<Revision> = earlier
-            .buffered(PARALLEL)
-            .try_filter_map(|found| async { Ok(found) })
-            .try_collect()
-            .await?;
+        let mut revisions = self.archived_in(1..current.number).await?;
         revisions.push(current);
         Ok(revisions)
     }
@@ -109,8 +104,13 @@ impl Cluster {
         }
     }
 
-    /// An earlier revision, without reading the current one.
-    pub async fn archived(&self, number: u64) -> Result<Option<Revision>> {
+    /// Earlier revisions, oldest first, without reading the current one.
+    pub async fn archived_in(&self, numbers: std::ops::Range<u64>) -> Result<Vec<Revision>> {
+        let reads = stream::iter(numbers).map(|number| self.archived(number)).buffered(PARALLEL);
+        reads.try_filter_map(|found| async { Ok(found) }).try_collect().await
+    }
+
+    async fn archived(&self, number: u64) -> Result<Option<Revision>> {
         Ok(self.load(&layout::revision(number)).await?.body)
     }
 

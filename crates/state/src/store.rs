@@ -57,6 +57,11 @@ impl Store {
         &self.location
     }
 
+    /// How many age recipients this run names.
+    pub fn recipients(&self) -> usize {
+        self.keys.recipients.len()
+    }
+
     /// The place for a cluster, whether or not it exists.
     pub fn cluster(&self, name: &str) -> Result<Cluster> {
         Ok(Cluster { store: self.clone(), name: layout::checked("cluster", name)?.to_owned() })

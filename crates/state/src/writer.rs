@@ -33,6 +33,7 @@ pub struct Writer {
     pub(crate) files: Mutex<Files>,
     lock: Lock,
     who: String,
+    purpose: String,
 }
 
 impl Cluster {
@@ -55,6 +56,7 @@ impl Cluster {
                 files: Mutex::new(files),
                 lock,
                 who: options.who.clone(),
+                purpose: options.purpose.clone(),
             }),
             Err(error) => {
                 let _ = lock.release(false).await;
@@ -67,6 +69,11 @@ impl Cluster {
 impl Writer {
     pub fn cluster(&self) -> &Cluster {
         &self.cluster
+    }
+
+    /// The command that the lock was taken for.
+    pub fn purpose(&self) -> &str {
+        &self.purpose
     }
 
     /// Cancelled when the lock is lost. Whoever is changing the cloud must then start nothing new.

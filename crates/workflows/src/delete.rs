@@ -16,6 +16,8 @@ pub struct Request {
     /// From `-f`. They can only name the cluster, or protect it.
     pub documents: Vec<Document>,
     pub prune: bool,
+    /// For a cluster whose store is lost. `documents` then say where to look for it.
+    pub lost_id: Option<String>,
 }
 
 pub struct Teardown {
@@ -40,16 +42,21 @@ impl Teardown {
     /// Writes nothing.
     pub async fn plan(session: &Session, request: &Request, state: &State) -> Result<Self> {
         let cluster = &request.cluster;
-        if !state.exists() {
-            return Err(session.not_found(cluster));
-        }
+        let ledger = match (&request.lost_id, state.exists()) {
+            (None, true) => state.ledger()?.unwrap_or_default(),
+            (None, false) => return Err(session.not_found(cluster)),
+            (Some(id), false) => crate::inventory::rebuilt_ledger(&request.documents, id)?,
+            (Some(_), true) => anyhow::bail!(
+                "this state store has a cluster called {cluster}\n\
+                 help: leave out --lost-id to delete that one, or give --state an empty folder"
+            ),
+        };
         ensure!(
             !manifests::protects_from_deletion(&request.documents, state)?,
             "{cluster} has deletionProtection: true\n\
              help: set it to false and store that first, with `cloudup update cluster -f FILE --yes` \
              or `cloudup edit cluster`"
         );
-        let ledger = state.ledger()?.unwrap_or_default();
         let survey = Survey::take(session, cluster, None, &ledger, &Lifecycles::default()).await?;
         let plan = removal(&survey, request.prune)?;
         Ok(Self { ledger, plan, survey, prune: request.prune })

@@ -3,10 +3,19 @@
 
 pub mod check;
 pub mod delete;
+pub mod history;
+pub mod instances;
+pub mod inventory;
+pub mod listing;
 pub mod manifests;
+pub mod removal;
+pub mod saved_plan;
 mod session;
+mod store_access;
+pub mod stored;
 mod survey;
 pub mod update;
 
-pub use session::{Observer, Session, open_store};
+pub use session::{Observer, Session};
+pub use store_access::open_store;
 pub use survey::Survey;

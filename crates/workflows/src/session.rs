@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use cloudup_clouds::{Environment, Limiters};
 use cloudup_engine::{ApplyOptions, Event, Plan, Secrets};
-use cloudup_state::{Access, Location, LockOptions, State, Store, Writer};
+use cloudup_state::{LockOptions, State, Store, Writer};
 use tokio_util::sync::CancellationToken;
 
 /// High enough that the clouds' own rate limits are what holds an apply back.
@@ -47,18 +47,36 @@ impl Session {
 
     /// Reads a cluster without taking its lock.
     pub async fn read(&self, cluster: &str) -> Result<State> {
-        match &self.store {
-            Some(store) => store.cluster(cluster)?.read().await,
-            None => Ok(State::default()),
+        let Some(store) = &self.store else { return Ok(State::default()) };
+        let state = store.cluster(cluster)?.read().await?;
+        if !state.exists() {
+            self.refuse_kops_cluster(cluster).await?;
         }
+        Ok(state)
     }
 
     /// End with [`Writer::finish`].
     pub async fn lock(&self, cluster: &str, purpose: &str) -> Result<Writer> {
-        let options =
-            LockOptions { timeout: self.lock_timeout, ..LockOptions::new(&self.who, purpose) };
+        self.refuse_kops_cluster(cluster).await?;
+        let options = self.lock_options(purpose);
         let cluster = self.require_store()?.cluster(cluster)?;
         self.stop.run_until_cancelled(cluster.lock(&options)).await.context("interrupted")?
+    }
+
+    pub fn lock_options(&self, purpose: &str) -> LockOptions {
+        LockOptions { timeout: self.lock_timeout, ..LockOptions::new(&self.who, purpose) }
+    }
+
+    /// Two clusters of one name would fight over its DNS records and its users' volumes.
+    async fn refuse_kops_cluster(&self, name: &str) -> Result<()> {
+        let store = self.require_store()?;
+        anyhow::ensure!(
+            !store.has_kops_cluster(name).await? || store.cluster(name)?.read().await?.exists(),
+            "kops manages {name} in {}, and cloudup leaves its clusters alone\n\
+             help: give the new cluster another name, or see \"Moving a cluster\" in docs/from-kops.md",
+            store.location()
+        );
+        Ok(())
     }
 
     pub(crate) fn not_found(&self, cluster: &str) -> anyhow::Error {
@@ -80,9 +98,4 @@ impl Session {
         let (stop, abort) = (self.stop.clone(), writer.lost());
         ApplyOptions { secrets, concurrency: STEPS_AT_ONCE, stop, abort }
     }
-}
-
-pub fn open_store(location: Location, environment: &Environment) -> Result<Store> {
-    let variables = environment.iter().map(|(name, value)| (name.to_owned(), value.to_owned()));
-    Store::open(location, &Access { variables: variables.collect(), ..Access::default() })
 }

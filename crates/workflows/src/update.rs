@@ -30,7 +30,7 @@ pub struct Intent {
     pub manifests: Manifests,
     pub config: Config,
     pub ledger: Ledger,
-    options: PlanOptions,
+    pub(crate) options: PlanOptions,
 }
 
 pub struct Planned {
@@ -70,6 +70,7 @@ impl Intent {
         let Self { config, ledger, options, .. } = &self;
         let survey =
             Survey::take(session, &config.name, Some(config), ledger, &options.lifecycles).await?;
+        crate::inventory::refuse_namesakes(&survey.snapshot, &config.name)?;
         let context = Context::new(config, ledger, &survey.snapshot, session.cloud_only);
         let graph = cloudup_models::build(&context)?;
         let plan = cloudup_engine::plan(&graph, &survey.snapshot, options)?;
@@ -90,7 +91,7 @@ impl Planned {
         ledger.label_keys.clone_from(&plan.label_keys);
         ledger.shared = graph.shared().map(ToString::to_string).collect();
         writer.save_ledger(&ledger).await?;
-        writer.save_manifests(intent.manifests.to_store(|_| true), "update cluster").await?;
+        writer.save_manifests(intent.manifests.to_store(|_| true), writer.purpose()).await?;
 
         observer.applying(plan);
         let options = session.apply_options(writer, &NoSecrets);
@@ -98,7 +99,9 @@ impl Planned {
         let report = cloudup_engine::apply(plan, graph, &survey.snapshot, options, on_event).await;
         if report.is_complete() {
             self.forget_pruned_groups(writer).await?;
-            writer.mark_applied().await?;
+            if intent.options.only_groups.is_none() {
+                writer.mark_applied().await?;
+            }
         }
         Ok(report)
     }
@@ -111,7 +114,7 @@ impl Planned {
             let held: BTreeSet<&str> =
                 self.plan.held().filter_map(|it| it.group.as_deref()).collect();
             let remaining = manifests.to_store(|group| held.contains(group));
-            writer.save_manifests(remaining, "update cluster --prune").await?;
+            writer.save_manifests(remaining, &format!("{} --prune", writer.purpose())).await?;
         }
         Ok(())
     }

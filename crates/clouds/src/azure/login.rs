@@ -60,13 +60,21 @@ pub(super) struct Login {
     environment: Environment,
     tenant: Option<String>,
     cloud: NationalCloud,
+    /// The service that the token is for.
+    audience: &'static str,
+}
+
+/// The same login, for Blob Storage.
+pub fn storage_login(environment: &Environment) -> Result<Arc<dyn TokenSource>> {
+    let login = Login::new(environment, None, NationalCloud::chosen(environment)?);
+    Ok(Arc::new(Login { audience: "https://storage.azure.com", ..login }))
 }
 
 impl Login {
     /// The manifest's tenant comes before the variable's.
     pub fn new(environment: &Environment, tenant: Option<&str>, cloud: NationalCloud) -> Self {
         let tenant = tenant.or(environment.get("AZURE_TENANT_ID")).map(str::to_owned);
-        Self { environment: environment.clone(), tenant, cloud }
+        Self { environment: environment.clone(), tenant, cloud, audience: cloud.manager }
     }
 
     fn credential(&self, transport: Transport) -> Result<Arc<dyn TokenCredential>> {
@@ -109,7 +117,7 @@ impl Login {
     }
 
     async fn log_in(&self, transport: Transport) -> Result<Token> {
-        let scope = format!("{}/.default", self.cloud.manager);
+        let scope = format!("{}/.default", self.audience);
         let granted = self.credential(transport)?.get_token(&[&scope], None).await?;
         let lifetime = (granted.expires_on - OffsetDateTime::now_utc()).try_into();
         Ok(Token {

@@ -15,8 +15,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
-pub use self::id::Id;
 use self::login::{Login, NationalCloud};
+pub use self::{id::Id, login::storage_login};
 use crate::{
     Backoff, Class, Environment, Error, Http, Limiters, Reply, Request, Result, StaticToken,
     TokenSource, optional, poll, retry,

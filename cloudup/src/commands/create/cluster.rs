@@ -1,0 +1,106 @@
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::Result;
+use cloudup_api::{ApiVersion, Document, Source};
+use cloudup_workflows::stored::Expect;
+
+use super::{
+    flags::{Machines, Network, Place},
+    starter::Starter,
+};
+use crate::{
+    commands::{
+        edit::Fields,
+        store::{DryRun, put},
+        update,
+    },
+    globals::Globals,
+    input::Input,
+    output,
+};
+
+const KUBERNETES_VERSION: &str = "1.34.3";
+const USUAL_KEYS: [&str; 2] = [".ssh/id_ed25519.pub", ".ssh/id_rsa.pub"];
+
+/// Write a new cluster's manifests from flags and store them. With --yes, also build the cluster
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  cloudup create cluster dev.example.com --project my-project --zones us-central1-a --node-count 3
+  cloudup create cluster dev.example.com --cloud linode --zones us-ord --dry-run -o yaml")]
+pub struct Args {
+    /// The cluster. It is never taken from the kubeconfig
+    name: Option<String>,
+
+    /// The Kubernetes release
+    #[arg(long, value_name = "VERSION", default_value = KUBERNETES_VERSION)]
+    kubernetes_version: String,
+
+    /// The key that may log in. Default: ~/.ssh/id_ed25519.pub or ~/.ssh/id_rsa.pub
+    #[arg(long, value_name = "FILE")]
+    ssh_public_key: Option<PathBuf>,
+
+    /// Build the cluster, as `update cluster --yes` does
+    #[arg(short, long, conflicts_with = "dry_run")]
+    yes: bool,
+
+    #[command(flatten)]
+    dry_run: DryRun,
+
+    #[command(flatten)]
+    fields: Fields,
+
+    // kops's flags whose usual values are what cloudup always does.
+    #[arg(long, hide = true, value_parser = ["RBAC"], ignore_case = true)]
+    authorization: Option<String>,
+    #[arg(long, hide = true, value_parser = ["stable"])]
+    channel: Option<String>,
+    #[arg(long, hide = true, value_parser = ["main", "events"], value_delimiter = ',')]
+    etcd_clusters: Vec<String>,
+
+    #[command(flatten)]
+    place: Place,
+    #[command(flatten)]
+    machines: Machines,
+    #[command(flatten)]
+    network: Network,
+}
+
+pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
+    let mut input = Input::read_named(globals, args.name.as_deref(), &[])?;
+    input.documents = documents(args, &input.cluster)?;
+    if let Some(path) =
+        args.ssh_public_key.clone().or_else(|| usual_key().filter(|_| !args.dry_run.is_set()))
+    {
+        output::note(format_args!("Using the SSH public key {}.", path.display()));
+        input.add_ssh_key(&path)?;
+    }
+    if args.dry_run.is_set() {
+        cloudup_workflows::check::check(&input.documents)?;
+        return args.dry_run.print(&input.documents);
+    }
+    let status = put(globals, &input, Expect::Absent, "create cluster").await?;
+    match args.yes {
+        true => update::run(&update::Args::parse(&["--yes", "--", &input.cluster])?, globals).await,
+        false => Ok(status),
+    }
+}
+
+fn documents(args: &Args, name: &str) -> Result<Vec<Document>> {
+    let Args { kubernetes_version, place, machines, network, .. } = args;
+    let manifests = Starter { name, kubernetes_version, place, machines, network }.manifests()?;
+    let source = |manifest: &cloudup_api::Manifest| {
+        let name = format!("new {}/{}", manifest.spec.kind(), manifest.name);
+        Source::new(name, manifest.to_yaml(ApiVersion::V1Alpha2))
+    };
+    let mut documents = cloudup_api::parse(&manifests.iter().map(source).collect::<Vec<_>>())?;
+    if let Some(cluster) = documents.first_mut() {
+        *cluster = args.fields.apply(cluster)?;
+    }
+    Ok(documents)
+}
+
+fn usual_key() -> Option<PathBuf> {
+    let home = std::env::home_dir()?;
+    USUAL_KEYS.iter().map(|key| home.join(key)).find(|path| path.exists())
+}

@@ -1,0 +1,157 @@
+//! Reads a command line that was written for kops, or says what to write instead.
+
+use std::ffi::OsString;
+
+use clap::{
+    Parser,
+    error::{ContextKind, ContextValue, ErrorKind},
+};
+
+const AWS_ONLY: &str = "it is for a cloud that cloudup does not support";
+const OWN_CREDENTIALS: &str =
+    "cloudup signs in to Kubernetes with the cluster's own keys; leave it out";
+const NO_WAITING: &str = "cloudup waits for every deletion by itself; leave it out";
+const NO_LOGS: &str =
+    "cloudup lists the cloud's resources only; use ssh or `kubectl cluster-info dump` for logs";
+const NO_TERRAFORM: &str = "run `cloudup update cluster --target terraform --out DIR` afterwards";
+
+/// A word of the command, a flag or subcommand of kops's that cloudup lacks, and the way forward.
+const MISSING: &[(&str, &str, &str)] = &[
+    ("", "--config", "set KOPS_STATE_STORE, or put kops_state_store in ~/.kops.yaml"),
+    ("", "--logtostderr", "logs always go to standard error; leave it out"),
+    ("", "--alsologtostderr", "logs always go to standard error; leave it out"),
+    ("", "--api-server", OWN_CREDENTIALS),
+    ("", "--use-kubeconfig", OWN_CREDENTIALS),
+    (
+        "",
+        "--allow-kops-downgrade",
+        "a store's format has a version that cloudup checks; leave it out",
+    ),
+    (
+        "",
+        "--ignore-kubelet-version-skew",
+        "workers follow once the control plane has rolled; use `cloudup reconcile cluster`",
+    ),
+    ("", "--auth-plugin", "use --admin with a lifetime, or --user"),
+    ("", "--channel", "cloudup has no channels; give --kubernetes-version"),
+    ("", "keypair", "use `cloudup rotate`"),
+    ("", "promote", "use `cloudup rotate`"),
+    ("", "distrust", "use `cloudup rotate`"),
+    ("", "trust", "use `cloudup rotate`"),
+    ("create", "--target", NO_TERRAFORM),
+    ("create", "--out", NO_TERRAFORM),
+    (
+        "create",
+        "--azure-route-table-name",
+        "cloudup makes what its pod network needs; leave it out",
+    ),
+    (
+        "create",
+        "--kubernetes-feature-gates",
+        "use --set spec.kubelet.featureGates.NAME=true, and likewise for kubeAPIServer",
+    ),
+    ("create", "--disable-subnet-tags", AWS_ONLY),
+    ("create", "--node-security-groups", AWS_ONLY),
+    ("create", "--control-plane-security-groups", AWS_ONLY),
+    ("create", "--master-security-groups", AWS_ONLY),
+    ("create", "--node-tenancy", AWS_ONLY),
+    ("create", "--control-plane-tenancy", AWS_ONLY),
+    ("create", "--master-tenancy", AWS_ONLY),
+    ("create", "--api-ssl-certificate", AWS_ONLY),
+    ("create", "--api-loadbalancer-class", AWS_ONLY),
+    ("create", "--discovery-store", AWS_ONLY),
+    ("create", "--encrypt-etcd-storage", "the clouds encrypt disks by default; leave it out"),
+    ("create", "--instance-manager", AWS_ONLY),
+    ("create", "--ipv6", AWS_ONLY),
+    ("secret", "dockerconfig", "put the registry's settings in spec.containerd or spec.fileAssets"),
+    ("secret", "encryptionconfig", "use spec.fileAssets and spec.kubeAPIServer"),
+    ("secret", "ciliumpassword", "create the Secret with kubectl"),
+    (
+        "get",
+        "--full",
+        "`cloudup explain` gives each default, and `cloudup update cluster --full` each resource",
+    ),
+    (
+        "get",
+        "secrets",
+        "cloudup never prints secrets; `cloudup export kubeconfig --admin` gives a credential",
+    ),
+    ("get", "assets", "point spec.assets at your mirrors"),
+    (
+        "delete",
+        "--unregister",
+        "cloudup forgets a cluster only when its resources are gone; `cloudup state move` takes it out of a store",
+    ),
+    ("delete", "--external", "use `cloudup state find -f FILE`, then --lost-id"),
+    ("delete", "--region", "the state store knows the cluster's regions; leave it out"),
+    ("delete", "--wait", NO_WAITING),
+    ("delete", "--interval", NO_WAITING),
+    ("delete", "--count", NO_WAITING),
+    (
+        "delete",
+        "instance",
+        "annotate its Node with kops.k8s.io/needs-update, then run `cloudup rolling-update cluster`",
+    ),
+    ("delete", "secret", "use `cloudup delete sshpublickey`"),
+    ("dump", "--dir", NO_LOGS),
+    ("dump", "--k8s-resources", NO_LOGS),
+    ("dump", "--cloud-resources", "they are always listed; leave it out"),
+    ("dump", "--max-nodes", NO_LOGS),
+    ("dump", "--node-dump-timeout", NO_LOGS),
+    ("dump", "--private-key", NO_LOGS),
+    ("dump", "--ssh-user", NO_LOGS),
+    (
+        "toolbox",
+        "template",
+        "render with any template tool, kops's included, and pipe it to `cloudup update cluster -f -`",
+    ),
+    ("toolbox", "instance-selector", AWS_ONLY),
+    ("toolbox", "addons", "install add-ons with kubectl or helm"),
+    ("toolbox", "enroll", "cloudup manages only the machines that it makes"),
+    ("validate", "--max-unready-nodes", "use --wait, or read `-o json`"),
+];
+
+pub fn parse<T: Parser>(arguments: impl IntoIterator<Item = OsString>) -> Result<T, clap::Error> {
+    let mut arguments: Vec<OsString> = arguments.into_iter().collect();
+    loop {
+        match T::try_parse_from(&arguments) {
+            Err(error) if spell_out_boolean(&error, &mut arguments) => {}
+            Err(error) => return Err(explained(&error, &arguments).unwrap_or(error)),
+            parsed => return parsed,
+        }
+    }
+}
+
+/// kops takes `--yes=true` and `--bastion=false`. Says whether it rewrote one.
+fn spell_out_boolean(error: &clap::Error, arguments: &mut Vec<OsString>) -> bool {
+    let flag =
+        error.get(ContextKind::InvalidArg).filter(|_| error.kind() == ErrorKind::TooManyValues);
+    let Some(ContextValue::String(flag)) = flag else { return false };
+    let given = |value: &str| {
+        arguments.iter().position(|it| it.eq_ignore_ascii_case(format!("{flag}={value}")))
+    };
+    match (given("true"), given("false")) {
+        (Some(at), None) => _ = arguments.splice(at..=at, [flag.into()]),
+        (None, Some(at)) => _ = arguments.remove(at),
+        _ => return false,
+    }
+    true
+}
+
+fn explained(error: &clap::Error, arguments: &[OsString]) -> Option<clap::Error> {
+    let word = match error.kind() {
+        ErrorKind::UnknownArgument => error.get(ContextKind::InvalidArg)?,
+        ErrorKind::InvalidSubcommand => error.get(ContextKind::InvalidSubcommand)?,
+        _ => return None,
+    };
+    let command: Vec<_> = arguments.iter().filter_map(|it| it.to_str()).collect();
+    let message = refusal(&command, &word.to_string())?;
+    Some(clap::Error::raw(error.kind(), message + "\n"))
+}
+
+/// Why a flag or subcommand of kops's is refused, if it is one.
+pub fn refusal(command: &[&str], word: &str) -> Option<String> {
+    let applies = |within: &str| within.is_empty() || command.contains(&within);
+    let (.., help) = MISSING.iter().find(|(within, name, _)| *name == word && applies(within))?;
+    Some(format!("cloudup does not have kops's `{word}`\nhelp: {help}"))
+}
