@@ -38,7 +38,7 @@ pub struct Args {
     diff: bool,
 
     /// How to print
-    #[arg(short, long = "output", value_name = "FORMAT", default_value = "table")]
+    #[arg(short = 'o', long = "output", value_name = "FORMAT", default_value = "table")]
     format: Format,
 }
 

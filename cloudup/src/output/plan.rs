@@ -12,7 +12,7 @@ const FORMAT_VERSION: u32 = 1;
 #[derive(Args, Clone, Default)]
 pub struct PlanOutput {
     /// How to print the plan
-    #[arg(short, long = "output", value_name = "FORMAT", default_value = "text")]
+    #[arg(short = 'o', long = "output", value_name = "FORMAT", default_value = "text")]
     format: Format,
 
     /// Fold nothing, and show every field of new resources
