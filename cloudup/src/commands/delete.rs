@@ -10,12 +10,7 @@ use cloudup_workflows::{
 use crate::{
     globals::Globals,
     input::Input,
-    output::{
-        self, counted,
-        plan::PlanOutput,
-        printable,
-        progress::{self, Progress},
-    },
+    output::{self, counted, plan::PlanOutput, printable, progress::Progress},
     target::Target,
 };
 
@@ -110,7 +105,7 @@ async fn apply(args: &Args, session: &Session, request: &Request, writer: &Write
         printable(teardown.plan.changes.iter().map(line).collect::<String>())
     };
     match ending {
-        Ending::Failed(report) => progress::require_complete(&teardown.plan, &report)?,
+        Ending::Failed(report) => report.require_complete(&teardown.plan)?,
         Ending::Blocked => bail!(
             "{cluster} is not fully deleted, so its state is kept. Left:{}\n\
              help: remove what is in the way, and run the command again",

@@ -10,11 +10,7 @@ use cloudup_workflows::{Session, removal::Removal};
 use crate::{
     globals::Globals,
     input::Input,
-    output::{
-        self,
-        plan::PlanOutput,
-        progress::{self, Progress},
-    },
+    output::{self, plan::PlanOutput, progress::Progress},
     target::Target,
 };
 
@@ -161,7 +157,7 @@ async fn delete(
         let unfinished = removal.apply(session, &writer, &mut progress).await?;
         progress.end();
         if let Some((planned, report)) = removal.planned.as_ref().zip(unfinished) {
-            progress::require_complete(&planned.plan, &report)?;
+            report.require_complete(&planned.plan)?;
         }
         output::note(format_args!("Deleted {names}."));
         Ok(())

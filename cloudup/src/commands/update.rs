@@ -14,11 +14,7 @@ use super::saved_plan;
 use crate::{
     globals::Globals,
     input::Input,
-    output::{
-        self,
-        plan::PlanOutput,
-        progress::{self, Progress},
-    },
+    output::{self, plan::PlanOutput, progress::Progress},
     target::Target,
 };
 
@@ -116,6 +112,7 @@ pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
     let request = Request {
         cluster: input.cluster,
         documents: input.documents,
+        is_whole: args.revision.is_some(),
         lifecycles: Lifecycles {
             phase: args.phase,
             overrides: args.lifecycle_overrides.iter().cloned().collect(),
@@ -173,7 +170,7 @@ async fn apply(args: &Args, session: &Session, request: &Request, writer: &Write
     let mut progress = Progress::default();
     let report = planned.apply(session, writer, &mut progress).await?;
     let account = progress.end();
-    progress::require_complete(&planned.plan, &report)?;
+    report.require_complete(&planned.plan)?;
     account.into_iter().for_each(output::note);
     Ok(planned.plan.held().next().is_some())
 }

@@ -6,8 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, bail};
-use cloudup_engine::{Event, Key, Operation, Outcome, Plan, PlannedStep, Report};
+use cloudup_engine::{Event, Key, Operation, Plan, PlannedStep};
 use cloudup_workflows::Observer;
 use console::style;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -90,32 +89,4 @@ fn past_tense(operation: Operation) -> &'static str {
         Operation::Update => "updated",
         Operation::Delete => "deleted",
     }
-}
-
-/// An error that says what was done, what failed and what was skipped, unless all was done.
-pub fn require_complete(plan: &Plan, report: &Report) -> Result<()> {
-    if report.is_complete() {
-        return Ok(());
-    }
-    let (mut done, mut failed, mut skipped) = (0, Vec::new(), Vec::new());
-    for (step, outcome) in plan.steps.iter().zip(&report.0) {
-        let name = format!("{:?} {}", step.operation, step.key);
-        match outcome {
-            Outcome::Done => done += 1,
-            Outcome::Failed(error) => failed.push(format!("{name} failed: {error:#}")),
-            Outcome::Abandoned => failed.push(format!("{name} was left running in the cloud")),
-            Outcome::Skipped => skipped.push(name),
-        }
-    }
-    let counts = format!(
-        "{} done, {} failed, {} skipped",
-        counted(done, "step"),
-        failed.len(),
-        skipped.len()
-    );
-    let unnamed = skipped.len().saturating_sub(MOST_NAMED);
-    let skipped = skipped.iter().take(MOST_NAMED).map(|name| format!("{name} was skipped"));
-    let rest = (unnamed > 0).then(|| format!("and {unnamed} more were skipped"));
-    let lines = failed.into_iter().chain(skipped).chain(rest).join("\n  ");
-    bail!("{counts}\n  {lines}\nhelp: what was done stays done; run the command again to finish")
 }

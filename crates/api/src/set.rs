@@ -71,7 +71,8 @@ impl Document {
         let parent = path.strip_suffix(key).unwrap_or(&path).trim_end_matches('.');
         let mut path = self.version().spell(self.kind, parent);
         if !key.is_empty() {
-            let escape = |c: char| if ".[]\\".contains(c) { format!("\\{c}") } else { c.to_string() };
+            let escape =
+                |c: char| if ".[]\\".contains(c) { format!("\\{c}") } else { c.to_string() };
             path = format!("{path}.{}", key.chars().map(escape).collect::<String>());
         }
         Ok(Field { path, schema })

@@ -15,7 +15,7 @@ use futures::{StreamExt, stream::FuturesUnordered};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Graph, Operation, Plan, PlannedStep, Secrets, Snapshot,
+    Graph, Operation, Outcome, Plan, PlannedStep, Report, Secrets, Snapshot,
     step::{Run, Work},
 };
 
@@ -35,26 +35,6 @@ pub enum Event<'a> {
     Failed(&'a PlannedStep, &'a anyhow::Error),
     /// Told to stop while steps are in flight.
     Stopping,
-}
-
-#[derive(Debug)]
-pub enum Outcome {
-    Done,
-    Failed(anyhow::Error),
-    /// Started, then abandoned: the cloud may still finish it.
-    Abandoned,
-    /// Never started, because a prerequisite failed or the run was stopped.
-    Skipped,
-}
-
-/// The outcome of each of [`Plan::steps`].
-#[derive(Debug, Default)]
-pub struct Report(pub Vec<Outcome>);
-
-impl Report {
-    pub fn is_complete(&self) -> bool {
-        self.0.iter().all(|outcome| matches!(outcome, Outcome::Done))
-    }
 }
 
 pub async fn apply(

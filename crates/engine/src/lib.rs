@@ -13,13 +13,14 @@ mod key;
 mod kind;
 mod lifecycle;
 mod plan;
+mod report;
 mod snapshot;
 mod step;
 mod text;
 mod usage;
 mod value;
 
-pub use apply::{ApplyOptions, Event, Outcome, Report, apply};
+pub use apply::{ApplyOptions, Event, apply};
 pub use diff::{FieldChange, Shown};
 pub use graph::Graph;
 pub use hash::{digest, digest_of};
@@ -30,6 +31,7 @@ pub use plan::{
     Action, Change, Operation, Plan, PlanError, PlanOptions, PlannedStep, Refusal, Stale, Summary,
     plan,
 };
+pub use report::{Outcome, Report};
 pub use snapshot::{Finder, Snapshot};
 pub use step::{NoSecrets, Secrets, Step};
 pub use text::{Part, Text, WriteOnly};

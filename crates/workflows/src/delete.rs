@@ -57,9 +57,19 @@ impl Teardown {
              help: set it to false and store that first, with `cloudup update cluster -f FILE --yes` \
              or `cloudup edit cluster`"
         );
+        Self::plan_unprotected(session, cluster, ledger, request.prune).await
+    }
+
+    /// For a caller that has checked `deletionProtection` itself.
+    pub async fn plan_unprotected(
+        session: &Session,
+        cluster: &str,
+        ledger: Ledger,
+        prune: bool,
+    ) -> Result<Self> {
         let survey = Survey::take(session, cluster, None, &ledger, &Lifecycles::default()).await?;
-        let plan = removal(&survey, request.prune)?;
-        Ok(Self { ledger, plan, survey, prune: request.prune })
+        let plan = removal(&survey, prune)?;
+        Ok(Self { ledger, plan, survey, prune })
     }
 
     /// Afterwards, `plan` is the last one made.

@@ -16,10 +16,11 @@ pub struct Manifests {
 }
 
 impl Manifests {
-    pub fn merge(given: &[Document], state: &State) -> Result<Self> {
+    /// With `is_exact`, nothing that is only stored is wanted.
+    pub fn merge(given: &[Document], is_exact: bool, state: &State) -> Result<Self> {
         let gives = |kind: Kind| given.iter().any(|document| document.kind == kind);
-        let is_whole = gives(Kind::Cluster) && gives(Kind::InstanceGroup);
-        let replaces_keys = is_whole && gives(Kind::SshCredential);
+        let is_whole = is_exact || (gives(Kind::Cluster) && gives(Kind::InstanceGroup));
+        let replaces_keys = is_exact || (is_whole && gives(Kind::SshCredential));
         let named: BTreeSet<_> = given.iter().map(|it| (it.kind.as_str(), &*it.name)).collect();
 
         let (mut kept, mut left_out) = (Vec::new(), Vec::new());

@@ -79,7 +79,7 @@ impl Session {
         Ok(())
     }
 
-    pub(crate) fn not_found(&self, cluster: &str) -> anyhow::Error {
+    pub fn not_found(&self, cluster: &str) -> anyhow::Error {
         match self.require_store() {
             Ok(store) => anyhow::anyhow!(
                 "there is no cluster {cluster} in the state store {}\n\

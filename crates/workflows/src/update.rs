@@ -18,6 +18,8 @@ pub struct Request {
     pub cluster: String,
     /// From `-f`. With none, the stored manifests are applied.
     pub documents: Vec<Document>,
+    /// The documents are the whole cluster even if they have no group or no key.
+    pub is_whole: bool,
     pub lifecycles: Lifecycles,
     /// With either filter, the resources of all other groups are left alone.
     pub groups: Vec<String>,
@@ -42,7 +44,7 @@ pub struct Planned {
 
 impl Intent {
     pub fn new(session: &Session, request: &Request, state: &State) -> Result<Self> {
-        let manifests = Manifests::merge(&request.documents, state)?;
+        let manifests = Manifests::merge(&request.documents, request.is_whole, state)?;
         if !manifests.has_cluster() {
             return Err(session.not_found(&request.cluster));
         }
@@ -79,6 +81,12 @@ impl Intent {
 }
 
 impl Planned {
+    /// Whether these very manifests are stored, and an apply of them has finished.
+    pub fn is_applied(&self, state: &State) -> bool {
+        let manifests = self.intent.manifests.to_store(|_| true).into_iter().sorted().collect_vec();
+        state.revision.as_ref().is_some_and(|it| it.applied.is_some() && it.manifests == manifests)
+    }
+
     /// The plan must have been made from the state that `writer` read under its lock.
     pub async fn apply(
         &self,
