@@ -4,6 +4,7 @@
 //! Each is a plain function from a request to a reply (see [`Emulator`]); the server around them
 //! adds time, faults, persistence and the request log.
 
+mod azure;
 mod clock;
 mod emulator;
 mod faults;
@@ -32,6 +33,7 @@ use server::Server;
 fn clouds() -> Vec<Box<dyn Hosted>> {
     vec![
         // One line for each cloud.
+        Box::<azure::Azure>::default(),
         Box::<linode::Linode>::default(),
     ]
 }

@@ -35,7 +35,9 @@ pub(super) fn read(error: &Value, otherwise: Class) -> Error {
         "InternalServerError" | "InternalExecutionError" | "InternalOperationError" => {
             Class::Transient
         }
-        "OperationPreempted" | "CanceledAndSupersededDueToAnotherOperation" => Class::Conflict,
+        "SecurityRuleConflict"
+        | "OperationPreempted"
+        | "CanceledAndSupersededDueToAnotherOperation" => Class::Conflict,
         "RoleAssignmentExists" => Class::Exists,
         // A wrong subscription must not look like an empty one.
         "SubscriptionNotFound" | "InvalidResourceType" => Class::Permanent,
