@@ -2,6 +2,7 @@
 
 mod about;
 mod check;
+mod convert;
 mod create;
 mod delete;
 mod delete_parts;
@@ -28,6 +29,7 @@ use crate::globals::Globals;
 #[derive(Subcommand)]
 pub enum Command {
     Check(check::Args),
+    Convert(convert::Args),
     Explain(explain::Args),
 
     /// Preview or apply the changes that make the cloud match the manifests
@@ -70,6 +72,7 @@ impl Command {
     pub async fn run(self, globals: &Globals) -> Result<ExitCode> {
         match self {
             Self::Check(args) => check::run(&args),
+            Self::Convert(args) => convert::run(&args, globals),
             Self::Explain(args) => explain::run(&args),
             Self::Update(Update::Cluster(args)) => update::run(&args, globals).await,
             Self::Delete(args) => delete_parts::run(&args, globals).await,

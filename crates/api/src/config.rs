@@ -1,5 +1,7 @@
 //! A cluster as builders see it: valid, with every default filled in and every list in one order.
 
+use std::collections::BTreeMap;
+
 use ipnet::IpNet;
 use semver::Version;
 
@@ -62,6 +64,7 @@ pub struct Subnet {
     pub cidr: IpNet,
     /// Whether the manifest gave `cidr`.
     pub cidr_given: bool,
+    pub secondary_ranges: BTreeMap<String, IpNet>,
     /// An existing subnet, which is never changed or deleted.
     pub id: Option<String>,
     /// The user provides the way out, so no NAT is made.

@@ -101,6 +101,13 @@ pub struct Document {
     pub origin: Origin,
 }
 
+impl Document {
+    /// Reads one document that lies among those of other tools.
+    pub fn read(parsed: Parsed<'_>, problems: &mut Vec<Problem>) -> Option<Self> {
+        read(parsed, problems)
+    }
+}
+
 /// Where a document's fields are in its file.
 #[derive(Clone)]
 pub struct Origin {

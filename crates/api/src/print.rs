@@ -58,6 +58,8 @@ fn restated(kind: Kind, mut root: Node, version: ApiVersion) -> Value {
 }
 
 fn to_yaml(value: &Value) -> String {
+    // A long id stays on its line, where it can be searched for.
+    let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX / 2 };
     // JSON is YAML too.
-    serde_saphyr::to_string(value).unwrap_or_else(|_| format!("{value:#}\n"))
+    serde_saphyr::to_string_with_options(value, options).unwrap_or_else(|_| format!("{value:#}\n"))
 }

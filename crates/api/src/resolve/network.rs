@@ -53,7 +53,13 @@ pub fn addresses(
         spec.network_cidr.get_or_insert(AZURE_NETWORK);
     }
     let given = spec.subnets.iter().map(|subnet| subnet.cidr);
-    let taken = given.chain([spec.pod_cidr, spec.service_cluster_ip_range]).flatten().collect();
+    let secondary =
+        spec.subnets.iter().flat_map(|subnet| subnet.secondary_ranges.values().copied());
+    let taken = given
+        .chain([spec.pod_cidr, spec.service_cluster_ip_range])
+        .flatten()
+        .chain(secondary)
+        .collect();
     let mut allocator = Allocator { taken };
     let alias_ips = pod_network == PodNetwork::Gce;
     let non_masquerade =
@@ -97,6 +103,7 @@ pub fn addresses(
             kind: subnet.r#type.unwrap_or_default(),
             cidr: cidr.unwrap_or_default(),
             cidr_given: subnet.cidr.is_some(),
+            secondary_ranges: subnet.secondary_ranges.clone(),
             id: subnet.id.clone(),
             external_egress: subnet.egress == Some(Egress::External),
             index,

@@ -32,6 +32,7 @@ pub fn check(config: &Config, check: &mut Check) {
     );
     for subnet in &config.subnets {
         placement(config, subnet, check);
+        secondary_ranges(config, subnet, check);
         if subnet.cidr_given {
             range(config, subnet, check);
         }
@@ -101,6 +102,30 @@ fn range(config: &Config, subnet: &Subnet, check: &mut Check) {
         &format!("a Linode subnet is a private range outside {LINODE_SHARED}"),
         "use part of 10.0.0.0/8 or 172.16.0.0/12",
     );
+}
+
+/// These may lie in the pod range, which is what they are usually for.
+fn secondary_ranges(config: &Config, subnet: &Subnet, check: &mut Check) {
+    const MOST: usize = 170;
+    let path = at(subnet, "secondaryRanges");
+    if subnet.cloud != Cloud::Gce || subnet.id.is_some() {
+        let message = "cloudup adds secondary ranges only to subnets that it makes on GCP";
+        return check.forbid(&[&path], message, "remove this field");
+    }
+    if subnet.secondary_ranges.len() > MOST {
+        let message = format!("a subnet has at most {MOST} secondary ranges");
+        return check.refuse_if(true, &path, &message, "use fewer, larger ranges");
+    }
+    for (name, range) in &subnet.secondary_ranges {
+        let path = format!("{path}.{name}");
+        check.text(&path, name, &GCE_NAME);
+        let earlier = subnet.secondary_ranges.range(..name.clone()).map(|(_, range)| range);
+        let mut others = config.subnets.iter().map(|subnet| &subnet.cidr).chain(earlier);
+        if let Some(other) = others.find(|other| overlap(range, other)) {
+            let message = format!("{range} overlaps {other}");
+            check.refuse_if(true, &path, &message, "give each a range of its own");
+        }
+    }
 }
 
 fn ranges_apart(config: &Config, check: &mut Check) {

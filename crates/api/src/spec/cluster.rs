@@ -1,5 +1,7 @@
 //! The `spec` of a Cluster.
 
+use std::collections::BTreeMap;
+
 use ipnet::IpNet;
 
 use super::*;
@@ -190,6 +192,9 @@ object! {
         /// The subnet's IPv4 range. Default: a free range; required on Linode.
         #[schemars(with = "Option<Cidr>")]
         pub cidr: Option<IpNet>,
+        /// More ranges by name, for groups' `gce.aliasIPRanges`. GCP only.
+        #[schemars(with = "BTreeMap<String, Cidr>")]
+        pub secondary_ranges: BTreeMap<String, IpNet>,
         /// An existing subnet, which is never changed or deleted.
         pub id: Option<String>,
         /// `External` means that you provide a private subnet's way out, so no NAT is made.
