@@ -16,7 +16,7 @@ spec:
   kubernetesApiAccess: [203.0.113.0/24]
   sshAccess: [203.0.113.0/24]
   networking:
-    cilium: {}
+    flannel: {}
   subnets:
   - {name: main, region: us-central1, type: Public, cidr: 10.0.16.0/20}
   - {name: edge, cloudProvider: linode, region: us-ord, type: Public, cidr: 10.1.0.0/24}

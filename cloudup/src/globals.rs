@@ -25,6 +25,14 @@ pub struct Globals {
     #[arg(long, env = "CLOUDUP_CLOUDONLY", value_parser = BoolishValueParser::new(), global = true)]
     pub cloudonly: bool,
 
+    /// The Kubernetes API's URL, where it is not reached at the cluster's own address
+    #[arg(long, value_name = "URL", global = true)]
+    pub api_server: Option<String>,
+
+    /// Reach Kubernetes through your kubeconfig's context for the cluster
+    #[arg(long, global = true, conflicts_with = "api_server")]
+    pub use_kubeconfig: bool,
+
     /// How long to wait for another writer's lock
     #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = duration, global = true)]
     pub lock_timeout: Duration,

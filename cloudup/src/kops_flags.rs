@@ -8,8 +8,6 @@ use clap::{
 };
 
 const AWS_ONLY: &str = "it is for a cloud that cloudup does not support";
-const OWN_CREDENTIALS: &str =
-    "cloudup signs in to Kubernetes with the cluster's own keys; leave it out";
 const NO_WAITING: &str = "cloudup waits for every deletion by itself; leave it out";
 const NO_LOGS: &str =
     "cloudup lists the cloud's resources only; use ssh or `kubectl cluster-info dump` for logs";
@@ -20,8 +18,6 @@ const MISSING: &[(&str, &str, &str)] = &[
     ("", "--config", "set KOPS_STATE_STORE, or put kops_state_store in ~/.kops.yaml"),
     ("", "--logtostderr", "logs always go to standard error; leave it out"),
     ("", "--alsologtostderr", "logs always go to standard error; leave it out"),
-    ("", "--api-server", OWN_CREDENTIALS),
-    ("", "--use-kubeconfig", OWN_CREDENTIALS),
     (
         "",
         "--allow-kops-downgrade",

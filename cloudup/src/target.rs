@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use cloudup_clouds::{Environment, Limiters};
+use cloudup_kubernetes::kubeconfig;
 use cloudup_sandbox::{Options, Sandbox};
 use cloudup_state::Location;
 use cloudup_workflows::{Session, open_store};
@@ -51,6 +52,8 @@ impl Target {
             environment,
             limiters: Limiters::default(),
             cloud_only: globals.cloudonly || globals.sandbox,
+            api_server: globals.api_server.clone(),
+            kubeconfig: globals.use_kubeconfig.then(default_kubeconfig).transpose()?,
             who: who(),
             lock_timeout: globals.lock_timeout,
             stop: interrupt::on_signal()?,
@@ -63,6 +66,10 @@ impl Target {
         let saved = self.sandbox.as_ref().map_or(Ok(()), Sandbox::flush);
         outcome.and_then(|value| saved.map(|()| value))
     }
+}
+
+pub fn default_kubeconfig() -> Result<PathBuf> {
+    kubeconfig::default_path(variable("KUBECONFIG").as_deref(), variable("HOME").as_deref())
 }
 
 pub fn named_store(globals: &Globals) -> Result<Option<Location>> {

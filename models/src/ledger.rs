@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 use cloudup_api::Cloud;
+use cloudup_tasks::cluster::Record;
 use serde::{Deserialize, Serialize};
 
 use crate::pools::Rolls;
@@ -17,6 +18,8 @@ pub struct Ledger {
     pub id: String,
     /// Everywhere that the cluster has ever had resources.
     pub scopes: BTreeMap<Cloud, Scope>,
+    /// The keys, tokens and settings that the cluster has been given.
+    pub cluster: Record,
     pub label_keys: BTreeSet<String>,
     /// Resources that the cluster uses but did not make, so that deletion can say it left them.
     pub shared: BTreeSet<String>,

@@ -41,6 +41,18 @@ pub fn connect(connection: &Connection<'_>) -> Result<Vec<Box<dyn Provider>>> {
 }
 
 pub fn build(context: &Context<'_>) -> Result<Graph> {
+    bootstrap::check(context.config)?;
+    let (mut graph, access) = build_clouds(context)?;
+    bootstrap::add_steps(context, &access, &mut graph)?;
+    Ok(graph)
+}
+
+/// The ways into the cluster.
+pub fn access(context: &Context<'_>) -> Result<bootstrap::Access> {
+    Ok(build_clouds(context)?.1)
+}
+
+fn build_clouds(context: &Context<'_>) -> Result<(Graph, bootstrap::Access)> {
     let config = context.config;
     let mut graph = Graph::default();
     let mut access = model(config.cloud)?.build(context, None, &mut graph)?;
@@ -51,5 +63,5 @@ pub fn build(context: &Context<'_>) -> Result<Graph> {
     for cloud in config.clouds() {
         model(cloud)?.link(context, &access, &mut graph)?;
     }
-    Ok(graph)
+    Ok((graph, access))
 }

@@ -1,3 +1,4 @@
 //! Resource kinds of each cloud.
 
+pub mod cluster;
 pub mod gce;

@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod about;
+mod backup;
 mod check;
 mod convert;
 mod create;
@@ -9,6 +10,7 @@ mod delete_parts;
 mod edit;
 mod editor;
 mod explain;
+mod export;
 mod get;
 mod history;
 mod replace;
@@ -18,6 +20,7 @@ mod state;
 mod store;
 mod toolbox;
 mod update;
+mod validate;
 
 use std::process::ExitCode;
 
@@ -36,6 +39,16 @@ pub enum Command {
     #[command(subcommand)]
     Update(Update),
 
+    /// Check a cluster's health
+    #[command(subcommand)]
+    Validate(validate::Validate),
+
+    /// Write what other programs need to use a cluster
+    #[command(subcommand)]
+    Export(export::Export),
+
+    Backup(backup::BackupArgs),
+    Restore(backup::RestoreArgs),
     Delete(delete_parts::Args),
     Create(create::Args),
     Get(get::Args),
@@ -75,6 +88,10 @@ impl Command {
             Self::Convert(args) => convert::run(&args, globals),
             Self::Explain(args) => explain::run(&args),
             Self::Update(Update::Cluster(args)) => update::run(&args, globals).await,
+            Self::Validate(args) => validate::run(&args, globals).await,
+            Self::Export(args) => export::run(&args, globals).await,
+            Self::Backup(args) => backup::backup(&args, globals).await,
+            Self::Restore(args) => backup::restore(&args, globals).await,
             Self::Delete(args) => delete_parts::run(&args, globals).await,
             Self::Create(args) => create::run(&args, globals).await,
             Self::Get(args) => get::run(&args, globals).await,

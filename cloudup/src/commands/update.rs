@@ -1,4 +1,4 @@
-use std::{path::PathBuf, process::ExitCode};
+use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result};
 use cloudup_api::Role;
@@ -11,8 +11,9 @@ use cloudup_workflows::{
 };
 
 use super::saved_plan;
+use super::{export::Login, validate};
 use crate::{
-    globals::Globals,
+    globals::{Globals, duration},
     input::Input,
     output::{self, plan::PlanOutput, progress::Progress},
     target::Target,
@@ -40,6 +41,14 @@ pub struct Args {
 
     #[command(flatten)]
     pub(super) output: PlanOutput,
+
+    #[command(flatten)]
+    pub(super) login: Login,
+
+    /// After applying, wait this long for the cluster to be healthy [default: 15m]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    #[arg(num_args = 0..=1, default_missing_value = "15m")]
+    pub(super) wait: Option<Duration>,
 
     /// Exit with 2 when changes are pending
     #[arg(long)]
@@ -127,11 +136,21 @@ pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
 
 async fn update(args: &Args, session: &Session, request: &Request) -> Result<ExitCode> {
     let is_pending = if args.yes {
+        if args.wait.is_some() {
+            cloudup_workflows::validate::require_kubernetes(session).context("cannot --wait")?;
+        }
         let purpose =
             args.revision.map_or("update cluster".into(), |to| format!("rollback --to {to}"));
         let writer = session.lock(&request.cluster, &purpose).await?;
         let outcome = apply(args, session, request, &writer).await;
-        writer.finish(outcome).await?
+        let is_pending = writer.finish(outcome).await?;
+        if args.login.is_wanted() {
+            args.login.export(session, &request.cluster, false).await?;
+        }
+        if let Some(wait) = args.wait {
+            validate::wait(session, &request.cluster, wait).await?;
+        }
+        is_pending
     } else {
         let plan =
             preview(args, session, request, &session.read(&request.cluster).await?).await?.plan;

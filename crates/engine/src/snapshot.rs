@@ -63,8 +63,11 @@ impl Finder {
             };
             Ok((kind.name, Listing::new(driver, found)))
         });
-        let kinds = lists.collect::<FuturesUnordered<_>>().try_collect();
-        let facts = self.facts.into_iter().collect::<FuturesUnordered<_>>().try_collect();
+        // Boxed, or the compiler cannot tell that callers' futures are `Send`.
+        let kinds: BoxFuture<'_, Result<_>> =
+            lists.collect::<FuturesUnordered<_>>().try_collect().boxed();
+        let facts: BoxFuture<'_, Result<_>> =
+            FuturesUnordered::from_iter(self.facts).try_collect().boxed();
         let (kinds, facts) = try_join(kinds, facts).await?;
         Ok(Snapshot { kinds, facts })
     }

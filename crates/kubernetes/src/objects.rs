@@ -15,6 +15,9 @@ pub const NAMESPACE: &str = "kube-system";
 pub const ADMIN_GROUP: &str = "cloudup:admins";
 /// The ConfigMap in which the control plane reports add-ons that it could not install.
 pub const STATUS: &str = "cloudup-status";
+/// Labels of a Node: the group that its kubelet claims, and that the group's labels have been set.
+pub const GROUP: &str = "cloudup.dev/group";
+pub const APPLIED: &str = "cloudup.dev/applied";
 /// Annotations that each control-plane machine keeps on its Node.
 pub const LAST_SNAPSHOT: &str = "cloudup.dev/last-snapshot";
 pub const CERTIFICATES_EXPIRE: &str = "cloudup.dev/certificates-expire";
@@ -78,4 +81,10 @@ pub async fn apply(client: &Client, object: &Value) -> Result<()> {
     let params = PatchParams::apply("cloudup").force();
     let applied = api.patch(name, &params, &Patch::Apply(&object)).await;
     applied.map(drop).with_context(|| format!("cannot write {} {name}", kind.kind))
+}
+
+/// Whether the API server answered that it will never take the object.
+pub fn was_refused(error: &anyhow::Error) -> bool {
+    let answer = error.downcast_ref();
+    matches!(answer, Some(kube::Error::Api(status)) if [400, 403, 413, 422].contains(&status.code))
 }

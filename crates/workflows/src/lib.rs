@@ -1,6 +1,8 @@
 //! The jobs that the command line and the operator share. Nothing here prints, or reads the
 //! process's arguments or variables.
 
+pub mod access;
+pub mod backup;
 pub mod check;
 pub mod delete;
 pub mod history;
@@ -9,12 +11,14 @@ pub mod inventory;
 pub mod listing;
 pub mod manifests;
 pub mod removal;
+pub mod running;
 pub mod saved_plan;
 mod session;
 mod store_access;
 pub mod stored;
 mod survey;
 pub mod update;
+pub mod validate;
 
 pub use session::{Observer, Session};
 pub use store_access::open_store;

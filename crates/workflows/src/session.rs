@@ -1,10 +1,11 @@
 //! What a job is given: credentials, a store, and a way to be stopped.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result};
 use cloudup_clouds::{Environment, Limiters};
 use cloudup_engine::{ApplyOptions, Event, Plan, Secrets};
+use cloudup_kubernetes::Dialer;
 use cloudup_state::{LockOptions, State, Store, Writer};
 use tokio_util::sync::CancellationToken;
 
@@ -19,6 +20,10 @@ pub struct Session {
     pub store: Option<Store>,
     /// Contact no machine and no Kubernetes API.
     pub cloud_only: bool,
+    /// The API server's URL, instead of the cluster's own address.
+    pub api_server: Option<String>,
+    /// A kubeconfig whose context for the cluster is used, instead of cloudup's own credential.
+    pub kubeconfig: Option<PathBuf>,
     /// The person or program, for the lock and the history.
     pub who: String,
     pub lock_timeout: Duration,
@@ -77,6 +82,16 @@ impl Session {
             store.location()
         );
         Ok(())
+    }
+
+    pub(crate) fn dialer(&self, cluster: &str) -> Dialer {
+        let variable = |names| self.environment.first(names).map(str::to_owned);
+        Dialer {
+            server: self.api_server.clone(),
+            kubeconfig: self.kubeconfig.clone().map(|path| (path, cluster.to_owned())),
+            proxy: variable(&["HTTPS_PROXY", "https_proxy"]),
+            no_proxy: variable(&["NO_PROXY", "no_proxy"]).unwrap_or_default(),
+        }
     }
 
     pub fn not_found(&self, cluster: &str) -> anyhow::Error {

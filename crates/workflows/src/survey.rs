@@ -1,16 +1,22 @@
 //! One look at everything that a cluster has in its clouds.
 
+use std::{sync::Arc, time::Duration};
+
 use anyhow::{Context, Result};
 use cloudup_api::{Cloud, Config};
 use cloudup_clouds::is_access_denied;
 use cloudup_engine::{Finder, Lifecycles, Snapshot};
-use cloudup_models::{Connection, Ledger, Provider, pools::Machine};
+use cloudup_models::{Connection, Ledger, Provider, bootstrap, pools::Machine};
+use cloudup_tasks::cluster::{self, Link};
 
 use crate::Session;
 
 pub struct Survey {
     pub providers: Vec<Box<dyn Provider>>,
     pub snapshot: Snapshot,
+    pub link: Arc<Link>,
+    /// False for a deletion, which takes the machines away with all that they were given.
+    has_manifests: bool,
 }
 
 impl Survey {
@@ -24,7 +30,14 @@ impl Survey {
         let (environment, limiters) = (&session.environment, &session.limiters);
         let connection = Connection { cluster, ledger, config, environment, limiters };
         let providers = cloudup_models::connect(&connection)?;
-        let mut survey = Self { providers, snapshot: Snapshot::default() };
+        let patience = config.map_or(Duration::ZERO, bootstrap::timeout);
+        let link = Arc::new(Link::new(session.dialer(cluster), ledger.cluster.clone(), patience));
+        let mut survey = Self {
+            providers,
+            snapshot: Snapshot::default(),
+            link,
+            has_manifests: config.is_some(),
+        };
         survey.refresh(session, lifecycles).await?;
         Ok(survey)
     }
@@ -32,6 +45,9 @@ impl Survey {
     pub async fn refresh(&mut self, session: &Session, lifecycles: &Lifecycles) -> Result<()> {
         let mut finder = Finder::default();
         self.providers.iter().for_each(|provider| provider.find(&mut finder));
+        if self.has_manifests && !session.cloud_only {
+            cluster::find(&self.link, &mut finder);
+        }
         let found = session.stop.run_until_cancelled(finder.run(lifecycles, is_access_denied));
         self.snapshot = found.await.context("interrupted")??;
         Ok(())

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context as _, Result};
 use cloudup_api::{Config, Document, Role};
-use cloudup_engine::{Graph, Lifecycles, NoSecrets, Plan, PlanOptions, Report};
+use cloudup_engine::{Graph, Lifecycles, Plan, PlanOptions, Report};
 use cloudup_models::{Context, Ledger};
 use cloudup_state::{State, Writer};
 use itertools::Itertools;
 
-use crate::{Observer, Session, Survey, manifests::Manifests};
+use crate::{Observer, Session, Survey, access, manifests::Manifests};
 
 const ID_LENGTH: usize = 12;
 
@@ -94,7 +94,7 @@ impl Planned {
         writer: &Writer,
         observer: &mut dyn Observer,
     ) -> Result<Report> {
-        let Self { intent, survey, graph, plan } = self;
+        let Self { intent, graph, plan, .. } = self;
         let mut ledger = intent.ledger.clone();
         ledger.label_keys.clone_from(&plan.label_keys);
         ledger.shared = graph.shared().map(ToString::to_string).collect();
@@ -102,9 +102,7 @@ impl Planned {
         writer.save_manifests(intent.manifests.to_store(|_| true), writer.purpose()).await?;
 
         observer.applying(plan);
-        let options = session.apply_options(writer, &NoSecrets);
-        let on_event = |event: cloudup_engine::Event<'_>| observer.event(event);
-        let report = cloudup_engine::apply(plan, graph, &survey.snapshot, options, on_event).await;
+        let report = self.run(session, writer, observer).await?;
         if report.is_complete() {
             self.forget_pruned_groups(writer).await?;
             if intent.options.only_groups.is_none() {
@@ -112,6 +110,21 @@ impl Planned {
             }
         }
         Ok(report)
+    }
+
+    /// Runs the plan's steps, and saves no manifests. The ledger must have been saved.
+    pub(crate) async fn run(
+        &self,
+        session: &Session,
+        writer: &Writer,
+        observer: &mut dyn Observer,
+    ) -> Result<Report> {
+        let Self { survey, graph, plan, .. } = self;
+        let keyring = access::keyring_or_new(writer).await?;
+        let options = session.apply_options(writer, survey.link.as_ref());
+        let on_event = |event: cloudup_engine::Event<'_>| observer.event(event);
+        let applying = cloudup_engine::apply(plan, graph, &survey.snapshot, options, on_event);
+        Ok(access::with_keys(writer, survey, keyring, applying).await)
     }
 
     /// A group's stored manifest goes last, once all of its resources have.

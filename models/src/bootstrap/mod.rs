@@ -1,16 +1,28 @@
-//! What machines run when they start.
+//! What turns machines into a cluster.
+//!
+//! User data runs upstream programs and holds no private key. The keys, the join tokens and the
+//! settings that can change without new machines follow in steps of their own.
 
+mod addons;
+mod checks;
+mod cloud_config;
+mod extras;
+mod kubeadm;
+mod labels;
+mod network;
+mod runtime;
+mod script;
 mod site;
+mod steps;
+mod user_data;
 
-use anyhow::Result;
-use cloudup_api::Group;
-use cloudup_engine::Text;
-
+pub(crate) use checks::check;
+pub use network::{API_PORT, Opening, openings};
+pub use script::{in_place_script, timeout};
 pub use site::*;
+pub(crate) use steps::add_steps;
+pub use steps::route;
+pub use user_data::{join_token, ssh_user, user_data};
 
-use crate::Context;
-
-pub fn user_data(_context: &Context<'_>, group: &Group, _site: &Site) -> Result<Text> {
-    let first_part = group.spec.additional_user_data.first().map(|part| &part.content);
-    Ok(group.spec.user_data.as_ref().or(first_part).cloned().unwrap_or_default().into())
-}
+/// For the `startup-script` metadata of machines on GCP.
+pub const GCE_STARTUP_SCRIPT: &str = include_str!("scripts/gce-startup.sh");

@@ -1,6 +1,6 @@
 //! What a cloud's builder tells the bootstrap, and what it hands back.
 
-use std::{collections::BTreeMap, net::Ipv4Addr};
+use std::collections::BTreeMap;
 
 use cloudup_engine::Text;
 
@@ -12,7 +12,7 @@ pub struct Site {
     /// The balancer, or without one the first member.
     pub api_address: Text,
     /// The fixed internal addresses of all members. Empty in another cloud than theirs.
-    pub members: Vec<Ipv4Addr>,
+    pub members: Vec<Text>,
     /// Where a member finds its data disk.
     pub data_device: Option<String>,
     pub join: Join,
@@ -59,6 +59,7 @@ pub struct Member {
 #[derive(Clone, Debug)]
 pub struct Joiner {
     pub name: String,
+    pub group: String,
     pub machine_id: Text,
     pub public: Option<Text>,
 }

@@ -35,7 +35,13 @@ pub struct Args {
     name: Option<String>,
 
     /// How to print
-    #[arg(short = 'o', long = "output", value_name = "FORMAT", default_value = "table", global = true)]
+    #[arg(
+        short = 'o',
+        long = "output",
+        value_name = "FORMAT",
+        default_value = "table",
+        global = true
+    )]
     format: Format,
 }
 

@@ -39,7 +39,10 @@ pub fn pod_network(spec: &ClusterSpec, origin: &Origin, problems: &mut Vec<Probl
         let problem = origin.problem("spec.networking", format!("{names} are each a pod network"));
         problems.push(problem.help("keep one"));
     }
-    let fallback = if written.is_empty() { PodNetwork::Cilium } else { PodNetwork::Cni };
+    let mut clouds =
+        spec.subnets.iter().map(|subnet| subnet.cloud_provider.or(spec.cloud_provider));
+    let default = if clouds.all_equal() { PodNetwork::Cilium } else { PodNetwork::Flannel };
+    let fallback = if written.is_empty() { default } else { PodNetwork::Cni };
     chosen.into_iter().find(|(given, _)| *given).map_or(fallback, |(_, network)| network)
 }
 

@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::{Node, NodeCondition, Pod};
 use kube::ResourceExt;
 
 use super::{Failure, Group, Machine, NodeStatus, Observed, Role, Validation};
-use crate::objects::{CERTIFICATES_EXPIRE, LAST_SNAPSHOT, NAMESPACE};
+use crate::objects::{APPLIED, CERTIFICATES_EXPIRE, GROUP, LAST_SNAPSHOT, NAMESPACE};
 
 const CRITICAL: [&str; 2] = ["system-cluster-critical", "system-node-critical"];
 /// Machines renew their certificates 90 days ahead, so less than this means that renewal failed.
@@ -60,14 +60,16 @@ impl Validation {
     }
 
     fn check_kubernetes(&mut self, groups: &[Group], observed: &Observed, max_unready: usize) {
-        let by_id: HashMap<_, _> =
-            observed.nodes.iter().filter_map(|node| Some((provider_id(node)?, node))).collect();
+        // A machine with user data of its own may register without a provider id.
+        let id = |node: &Node| provider_id(node).unwrap_or_else(|| node.name_any());
+        let by_id: HashMap<_, _> = observed.nodes.iter().map(|node| (id(node), node)).collect();
         let components = components(&observed.pods);
         let mut group_of_node = HashMap::new();
         let mut unready_workers = Vec::new();
         for group in groups.iter().filter(|group| group.role != Role::Bastion) {
             for machine in &group.machines {
-                let node = by_id.get(&machine.provider_id.to_lowercase());
+                let node =
+                    by_id.get(&machine.provider_id.to_lowercase()).or(by_id.get(&machine.name));
                 let unready = match node {
                     None => Some(not_joined(group, machine)),
                     Some(node) => self.check_node(group, node, &components),
@@ -100,6 +102,10 @@ impl Validation {
         self.certificates.extend(time(CERTIFICATES_EXPIRE).map(|at| (format!("node {name}"), at)));
         if let Some(reason) = unready_reason(node) {
             let message = format!("node {name} is not ready: {reason}");
+            return Some(failure("Node", &name, Some(group), message));
+        }
+        if node.labels().contains_key(GROUP) && !node.labels().contains_key(APPLIED) {
+            let message = format!("node {name} has not been given its group's labels yet");
             return Some(failure("Node", &name, Some(group), message));
         }
         let needed: &[_] = match group.role {

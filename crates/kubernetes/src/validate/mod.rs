@@ -26,6 +26,17 @@ pub enum Role {
     Bastion,
 }
 
+impl Role {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::ControlPlane => "control-plane",
+            Self::ApiServer => "apiserver",
+            Self::Node => "node",
+            Self::Bastion => "bastion",
+        }
+    }
+}
+
 /// An instance group, as its manifest and its cloud describe it.
 #[derive(Clone, Debug)]
 pub struct Group {

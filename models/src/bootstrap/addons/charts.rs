@@ -1,0 +1,88 @@
+//! Every upstream chart and image that cloudup installs, pinned.
+
+use std::borrow::Cow;
+
+pub(super) struct Chart {
+    pub name: &'static str,
+    pub repository: &'static str,
+    pub version: Cow<'static, str>,
+    pub namespace: &'static str,
+}
+
+const SYSTEM: &str = "kube-system";
+
+pub(super) const CILIUM: Chart = chart("cilium", "1.19.6", "https://helm.cilium.io", SYSTEM);
+pub(super) const CALICO: Chart =
+    chart("tigera-operator", "v3.31.3", "https://docs.tigera.io/calico/charts", "tigera-operator");
+pub(super) const FLANNEL: Chart =
+    chart("flannel", "v0.28.9", "https://flannel-io.github.io/flannel", "kube-flannel");
+pub(super) const METRICS_SERVER: Chart =
+    chart("metrics-server", "3.13.0", "https://kubernetes-sigs.github.io/metrics-server", SYSTEM);
+pub(super) const CERT_MANAGER: Chart =
+    chart("cert-manager", "v1.19.1", "https://charts.jetstack.io", "cert-manager");
+pub(super) const LINODE_CONTROLLER: Chart = chart(
+    "ccm-linode",
+    "v0.9.2",
+    "https://linode.github.io/linode-cloud-controller-manager",
+    SYSTEM,
+);
+pub(super) const LINODE_DISKS: Chart = chart(
+    "linode-blockstorage-csi-driver",
+    "v1.0.11",
+    "https://linode.github.io/linode-blockstorage-csi-driver",
+    SYSTEM,
+);
+pub(super) const AZURE_DISKS: Chart = chart(
+    "azuredisk-csi-driver",
+    "1.33.7",
+    "https://raw.githubusercontent.com/kubernetes-sigs/azuredisk-csi-driver/master/charts",
+    SYSTEM,
+);
+
+/// The chart picks its image by the cluster's release, and knows only those up to its own.
+pub(super) fn azure_controller(minor: u64) -> Chart {
+    let version = match minor {
+        ..=34 => "1.34.5",
+        35 => "1.35.3",
+        36 => "1.36.6",
+        _ => "1.37.5",
+    };
+    let repository =
+        "https://raw.githubusercontent.com/kubernetes-sigs/cloud-provider-azure/master/helm/repo";
+    chart("cloud-provider-azure", version, repository, SYSTEM)
+}
+
+/// Google publishes images but no charts. These are paths in Kubernetes's registry.
+pub(super) const GCE_DISK_IMAGES: [(&str, &str); 5] = [
+    ("driver", "cloud-provider-gcp/gcp-compute-persistent-disk-csi-driver:v1.26.0"),
+    ("provisioner", "sig-storage/csi-provisioner:v5.3.0"),
+    ("attacher", "sig-storage/csi-attacher:v4.8.1"),
+    ("resizer", "sig-storage/csi-resizer:v1.14.0"),
+    ("registrar", "sig-storage/csi-node-driver-registrar:v2.13.0"),
+];
+
+pub(super) fn gce_controller_image(minor: u64) -> String {
+    let version = match minor {
+        ..=32 => "v32.2.5",
+        33 | 34 => "v33.1.1",
+        35 | 36 => "v35.0.0",
+        _ => "v37.0.1",
+    };
+    format!("cloud-provider-gcp/cloud-controller-manager:{version}")
+}
+
+const fn chart(
+    name: &'static str,
+    version: &'static str,
+    repository: &'static str,
+    namespace: &'static str,
+) -> Chart {
+    Chart { name, repository, version: Cow::Borrowed(version), namespace }
+}
+
+impl Chart {
+    /// The user's choice of release, if there is one. Helm takes it with or without a `v`.
+    pub fn at(self, version: Option<&String>) -> Self {
+        Self { version: version.map_or(self.version, |it| it.clone().into()), ..self }
+    }
+}

@@ -1,0 +1,6 @@
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ .Values.name }}
+data:
+  cloud-config: {{ toJson .Values.settings | b64enc }}
