@@ -16,6 +16,8 @@ pub struct Request {
     pub headers: Vec<(String, String)>,
     /// `Null` when empty, an object for a form, and a string for anything else that is not JSON.
     pub body: Value,
+    /// The second asking of a long poll (see [`Reply::ask_again_at`]), which no quota counts.
+    pub is_repeat: bool,
 }
 
 impl Request {

@@ -8,6 +8,7 @@ mod azure;
 mod clock;
 mod emulator;
 mod faults;
+mod gce;
 mod http;
 mod linode;
 mod log;
@@ -32,6 +33,7 @@ use server::Server;
 
 fn clouds() -> Vec<Box<dyn Hosted>> {
     vec![
+        Box::new(gce::Gce::default()),
         // One line for each cloud.
         Box::<azure::Azure>::default(),
         Box::<linode::Linode>::default(),

@@ -127,6 +127,11 @@ impl Server {
         else {
             return Some(self.control(request));
         };
+        if request.path.starts_with("/sandbox/") {
+            let Cloud { emulator, unsaved } = &mut *lock(cloud);
+            *unsaved = true;
+            return Some(emulator.answer(request, self.timing.clock()));
+        }
         pause(self.timing.round_trip / 2).await;
         let mut reply = match self.decide(cloud, request) {
             Outcome::Answer(reply) => reply,
@@ -141,7 +146,8 @@ impl Server {
         };
         if let Some(at) = reply.ask_again_at {
             pause(seconds(at - self.timing.clock().now)).await;
-            reply = lock(cloud).emulator.answer(request, self.timing.clock());
+            let repeat = Request { is_repeat: true, ..request.clone() };
+            reply = lock(cloud).emulator.answer(&repeat, self.timing.clock());
         }
         pause(self.timing.round_trip / 2 + seconds(reply.delay * self.timing.scale)).await;
         Some(reply)
