@@ -15,7 +15,6 @@ use super::{
     resource::{Lists, Target, labels, mark_of, merged},
 };
 
-const INDEX: &str = "index";
 const INTERNAL: &str = "internal-address";
 const PUBLIC: &str = "public-address";
 
@@ -32,8 +31,6 @@ pub struct Instance {
     pub network_tags: BTreeSet<String>,
     pub deletion_protection: bool,
     pub group: Unshown<String>,
-    /// Its number among the group's machines in its zone.
-    pub index: Unshown<u32>,
 }
 
 fields!(Instance {
@@ -47,14 +44,13 @@ fields!(Instance {
     network_tags: Update,
     deletion_protection: Update,
     group: AtCreation,
-    index: AtCreation,
 });
 
 impl Instance {
     /// The machine sees its data disk as `/dev/disk/by-id/google-` and this.
     pub const DATA_DEVICE: &str = "cloudup-data";
 
-    pub fn new(group: &str, index: u32, machine: Machine) -> Self {
+    pub fn new(group: &str, machine: Machine) -> Self {
         Self {
             machine_type: machine.machine_type.clone(),
             roll_hash: machine.roll_hash.clone(),
@@ -65,7 +61,6 @@ impl Instance {
             network_tags: machine.network_tags.clone(),
             deletion_protection: false,
             group: Unshown(group.to_owned()),
-            index: Unshown(index),
             machine,
         }
     }
@@ -99,14 +94,14 @@ impl Resource for Instance {
         machine.disks.remove(Self::DATA_DEVICE);
         let data = entries(&item["disks"]).find(|disk| disk["deviceName"] == Self::DATA_DEVICE);
         let address = |key| mark.notes.get(key).map(|name| Ref::named(name));
-        let (group, index) = (mark.group.as_deref().unwrap_or_default(), mark.note(INDEX));
+        let group = mark.group.as_deref().unwrap_or_default();
         let instance = Self {
             internal_address: address(INTERNAL),
             public_address: address(PUBLIC),
             data_disk: data.map(|disk| project.reference(&disk["source"])),
             labels: labels(item),
             deletion_protection: item["deletionProtection"] == true,
-            ..Self::new(group, index.parse().unwrap_or_default(), machine)
+            ..Self::new(group, machine)
         };
         (instance, Vm::read(item))
     }
@@ -125,20 +120,13 @@ impl Kind for Instance {
         let filter = format!("description eq .*{}.*", project.identity.prefix);
         let read = || project.items::<Self>(Lists::Aggregated, &filter);
         let items = project.lists.instances.get_or_try_init(read).await?;
-        let found = items.iter().map(|item| project.found::<Self>(item)).map(|found| {
-            // Removing a member can cost etcd its quorum.
-            let holds =
-                if found.spec.data_disk.is_some() { Holds::ClusterData } else { found.holds };
-            Found { holds, ..found }
-        });
-        Ok(found.collect())
+        Ok(items.iter().map(|item| project.found(item)).collect())
     }
 
     async fn create(&self, step: &Step<'_, Self>) -> Result<Vm> {
         let (project, machine) = (step.cloud, &self.machine);
         let to = Destination::Instance(Name::parse(step.name));
         let mut mark = machine.noted_in(project.identity.mark().of_group(&self.group.0));
-        mark = mark.with(INDEX, self.index.0.to_string());
         let mut fixed = BTreeMap::new();
         for (key, address) in [(INTERNAL, &self.internal_address), (PUBLIC, &self.public_address)] {
             if let Some(address) = address {

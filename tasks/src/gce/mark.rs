@@ -76,14 +76,13 @@ impl Identity {
     }
 
     pub(super) fn owner(&self, mark: &Mark) -> Owner {
-        let cluster = mark.cluster.escape_debug();
-        match mark.cloudup {
-            0 => Owner::Foreign("someone else".into()),
-            _ if mark.prefix != self.prefix => Owner::Foreign(format!("the cluster {cluster}")),
-            _ if mark.id != self.id => {
-                Owner::Foreign(format!("a cluster {cluster} made with another state store"))
-            }
-            _ => Owner::Ours,
+        let (cluster, id) = (mark.cluster.escape_debug(), mark.id.escape_debug());
+        if mark.cloudup == 0 {
+            Owner::Foreign("someone else".into())
+        } else if mark.prefix == self.prefix && mark.id == self.id {
+            Owner::Ours
+        } else {
+            Owner::Foreign(format!("the cloudup cluster {cluster} (id {id})"))
         }
     }
 

@@ -72,6 +72,26 @@ impl Mig {
         self.target_pools.iter().map(link).collect()
     }
 
+    /// Deletes machines, each named `zone/name`, and lowers the size by as many. Those that are
+    /// gone already are passed over.
+    pub async fn delete_instances(project: &Project, name: &str, machines: &BTreeSet<String>) -> Result<()> {
+        let path = format!("{}/deleteInstances", project.path::<Self>(name));
+        let links = Vec::from_iter(machines.iter().map(|it| project.path::<Instance>(it)));
+        for some in links.chunks(MOST_DELETED_AT_ONCE) {
+            let body = json!({"instances": some, "skipInstancesOnValidationError": true});
+            project.client.call(Method::POST, &path, &body).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn grow(project: &Project, name: &str, by: u32) -> Result<()> {
+        let (client, path) = (&project.client, project.path::<Self>(name));
+        let (now, ()) = Self::read(project, &client.get(Service::Compute, &path).await?);
+        let request = client.request(Service::Compute, Method::POST, &format!("{path}/resize"));
+        let size = now.size.saturating_add(by).to_string();
+        Ok(client.operate(&request.query("size", &size)).await.map(drop)?)
+    }
+
     /// Google's recent reasons for not making the group's machines.
     pub async fn errors(project: &Project, name: &str) -> Result<Vec<String>> {
         let path = format!("{}/listErrors", project.path::<Self>(name));
@@ -159,11 +179,7 @@ impl Kind for Mig {
             mig.write(Method::PATCH, "", merged(patch, self.changeable(project))).await?;
         }
         if step.changed("size") {
-            let leaving = self.leaving.0.iter().map(|name| project.path::<Instance>(name));
-            for some in Vec::from_iter(leaving).chunks(MOST_DELETED_AT_ONCE) {
-                let body = json!({"instances": some, "skipInstancesOnValidationError": true});
-                mig.post("deleteInstances", body).await?;
-            }
+            Self::delete_instances(project, step.name, &self.leaving.0).await?;
             mig.post_query("resize", "size", &self.size.to_string()).await?;
         }
         Ok(())

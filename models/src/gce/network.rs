@@ -1,0 +1,102 @@
+//! The network, its subnets and the way out of them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context as _, Result};
+use cloudup_api::{Cloud, Group, PodNetwork};
+use cloudup_engine::{Graph, Ref};
+use cloudup_tasks::gce::{Network, POD_RANGE, Router, Subnet};
+
+use super::names::{self, LIMIT};
+use crate::Context;
+
+pub struct Networking {
+    pub network: Ref<Network>,
+    subnets: BTreeMap<String, Ref<Subnet>>,
+    /// The secondary range of pods' addresses, when they are alias IPs.
+    pub pod_range: Option<String>,
+}
+
+impl Networking {
+    pub fn subnet(&self, group: &Group) -> Result<Ref<Subnet>> {
+        let subnet = self.subnets.get(&group.subnet).cloned();
+        subnet.with_context(|| format!("group {} has no subnet on Google Cloud", group.name))
+    }
+}
+
+pub fn build(context: &Context<'_>, graph: &mut Graph) -> Result<Networking> {
+    let Context { config, names: cluster, .. } = context;
+    let name = names::network(config, cluster);
+    let network = match config.network_id(Cloud::Gce) {
+        Some(_) => graph.existing(&name),
+        None => graph.add(&name, Network { auto_create_subnetworks: false }),
+    };
+    let pods = (config.pod_network == PodNetwork::Gce).then_some(config.pod_cidr);
+    let mut pod_range = pods.map(|_| POD_RANGE.to_owned());
+    let mut subnets = BTreeMap::new();
+    let mut behind_nat = BTreeMap::<&str, BTreeSet<Ref<Subnet>>>::new();
+    for subnet in config.subnets_in(Cloud::Gce) {
+        let name = names::subnet(config, cluster, subnet);
+        if subnet.id.is_some() {
+            pod_range = check_existing(context, subnet, &name, &network)?.or(pod_range);
+            subnets.insert(subnet.name.clone(), graph.existing(&name));
+            continue;
+        }
+        // Default ranges are handed out in name order, so a new subnet would move the others.
+        let found = context.snapshot.get::<Subnet>(&name).filter(|_| !subnet.cidr_given);
+        let cidr = found.map_or(subnet.cidr, |found| found.spec.cidr);
+        let task =
+            Subnet { network: network.clone(), cidr, pod_range: pods, private_google_access: true };
+        let made = graph.add(&name, task);
+        let mut groups = config.groups_in(Cloud::Gce).filter(|group| group.subnet == subnet.name);
+        let needs_nat = !subnet.kind.is_public() || groups.any(|group| !group.public_ip);
+        if needs_nat && !subnet.external_egress {
+            behind_nat.entry(&subnet.region).or_default().insert(made.clone());
+        }
+        subnets.insert(subnet.name.clone(), made);
+    }
+    for (region, nat_subnets) in behind_nat {
+        let name = names::beside_network(config, Some(region), &cluster.resource("nat", LIMIT));
+        graph.add(&name, Router { network: network.clone(), nat_subnets });
+    }
+    Ok(Networking { network, subnets, pod_range })
+}
+
+/// Checks that an existing subnet suits the manifests, and gives the name of its range for pods.
+fn check_existing(
+    context: &Context<'_>,
+    subnet: &cloudup_api::Subnet,
+    name: &str,
+    network: &Ref<Network>,
+) -> Result<Option<String>> {
+    let config = context.config;
+    let Some(found) = context.snapshot.get::<Subnet>(name) else { return Ok(None) };
+    let refuse = |field: &str, cause: String, help: &str| {
+        let path = format!("spec.subnets[{}].{field}", subnet.index);
+        Err(config.origin.problem(&path, cause).help(help).into())
+    };
+    let (actual, cidr) = (&found.spec.network, found.spec.cidr);
+    if actual != network {
+        let cause = format!("{name} is in the network {}, not {}", actual.name(), network.name());
+        return refuse("id", cause, "name a subnet of the network in `networkID`");
+    }
+    if subnet.cidr_given && cidr != subnet.cidr {
+        let cause = format!("{name} has the range {cidr}, and cloudup never changes it");
+        return refuse("cidr", cause, "give that range, or none");
+    }
+    let overlaps = |other: &&ipnet::IpNet| other.contains(&cidr) || cidr.contains(*other);
+    if let Some(other) = [&config.pod_cidr, &config.service_cidr].into_iter().find(overlaps) {
+        let cause = format!("{name} has the range {cidr}, which overlaps the cluster's {other}");
+        return refuse("id", cause, "choose another `podCIDR` or `serviceClusterIPRange`");
+    }
+    if config.pod_network != PodNetwork::Gce {
+        return Ok(None);
+    }
+    match found.live.iter().find(|(_, range)| **range == config.pod_cidr) {
+        Some((range_name, _)) => Ok(Some(range_name.clone())),
+        None => {
+            let cause = format!("{name} has no secondary range {} for pods", config.pod_cidr);
+            refuse("id", cause, "add that range to the subnet, or set `podCIDR` to one that it has")
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! One cluster's connection to its project.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use cloudup_api::Cloud;
+use cloudup_clouds::gce::Client;
+use cloudup_engine::{Finder, Found, Key, Kind, Snapshot};
+use cloudup_tasks::gce::*;
+use itertools::Itertools;
+
+use super::{names::located, reach};
+use crate::{
+    Connection, Provider, Scope,
+    names::Names,
+    pools::{Fleet, Machine, MachineState},
+};
+
+pub struct Google {
+    project: Project,
+    /// Absent while the cluster is being deleted.
+    questions: Option<Questions>,
+}
+
+impl Google {
+    pub fn new(connection: &Connection<'_>, scope: &Scope) -> Result<Self> {
+        let Connection { cluster, ledger, config, environment, limiters } = *connection;
+        let names = Names::new(cluster);
+        let (id, prefix) = (ledger.id.clone(), names.prefix().to_owned());
+        let project = Project::new(
+            Client::new(environment, limiters)?,
+            scope.account.clone(),
+            Identity { cluster: cluster.to_owned(), id, prefix },
+            reach::reach(scope, &names, config),
+            environment.clone(),
+        );
+        Ok(Self { project, questions: config.map(reach::questions) })
+    }
+}
+
+fn ask_for_machines(project: &Arc<Project>, finder: &mut Finder) {
+    finder.kind::<Instance>(project).kind::<Mig>(project).kind::<Template>(project);
+    let project = project.clone();
+    finder.fact(async move { Members::read(&project).await });
+}
+
+#[async_trait]
+impl Provider for Google {
+    fn cloud(&self) -> Cloud {
+        Cloud::Gce
+    }
+
+    fn find(&self, finder: &mut Finder) {
+        let project = &Arc::new(self.project.afresh());
+        ask_for_machines(project, finder);
+        finder.kind::<Network>(project).kind::<Subnet>(project).kind::<Router>(project);
+        finder.kind::<Firewall>(project).kind::<Address>(project).kind::<Disk>(project);
+        finder.kind::<HealthCheck>(project).kind::<BackendService>(project);
+        finder.kind::<ForwardingRule>(project).kind::<InstanceGroup>(project);
+        finder.kind::<GroupMember>(project).kind::<PoolMember>(project);
+        finder.kind::<ServiceAccount>(project).kind::<ProjectBinding>(project);
+        finder.kind::<AccountUser>(project).kind::<Secret>(project).kind::<DnsRecord>(project);
+        if let Some(questions) = self.questions.clone() {
+            let (for_catalog, for_zones) = (project.clone(), project.clone());
+            finder.fact(async move { Catalog::read(&for_catalog, &questions).await });
+            finder.fact(async move { DnsZones::read(&for_zones).await });
+        }
+    }
+
+    fn find_machines(&self, finder: &mut Finder) {
+        ask_for_machines(&Arc::new(self.project.afresh()), finder);
+    }
+
+    fn machines(&self, snapshot: &Snapshot) -> Vec<Machine> {
+        let mut machines = standalone_machines(snapshot, &self.project.id);
+        for mig in snapshot.ours::<Mig>() {
+            let members = snapshot.fact::<Members>().into_iter().flat_map(|it| it.of(&mig.spec));
+            machines.extend(members.map(|vm| machine(&self.project.id, vm, mig)));
+        }
+        machines
+    }
+
+    fn fleets(&self, snapshot: &Snapshot) -> Vec<Fleet> {
+        let fleet = |mig: &Found<Mig>| {
+            let template = snapshot.get::<Template>(mig.spec.template.name());
+            Fleet {
+                resource: Key::new(Mig::KIND, &mig.name),
+                group: mig.spec.group.0.clone(),
+                zone: Name::parse(&mig.name).location.unwrap_or_default().to_owned(),
+                target: mig.spec.size,
+                roll_hash: template.map(|found| found.spec.machine.roll_hash.clone()),
+            }
+        };
+        snapshot.ours::<Mig>().map(fleet).collect()
+    }
+
+    async fn grow(&self, _snapshot: &Snapshot, fleet: &Fleet, by: u32) -> Result<()> {
+        Mig::grow(&self.project, fleet.resource.name(), by).await
+    }
+
+    async fn delete_machines(&self, _: &Snapshot, fleet: &Fleet, machines: &[Machine]) -> Result<()> {
+        let names = machines.iter().map(|machine| located(&machine.zone, &machine.name)).collect();
+        Mig::delete_instances(&self.project, fleet.resource.name(), &names).await
+    }
+
+    async fn host_keys(&self, machine: &Machine) -> Result<Option<Vec<String>>> {
+        Instance::host_keys(&self.project, &located(&machine.zone, &machine.name)).await.map(Some)
+    }
+
+    async fn group_errors(&self, snapshot: &Snapshot, group: &str) -> Result<Vec<String>> {
+        let mut all = Vec::new();
+        for mig in snapshot.ours::<Mig>().filter(|mig| mig.spec.group.0 == group) {
+            let location = Name::parse(&mig.name).location.unwrap_or_default();
+            let template = snapshot.get::<Template>(mig.spec.template.name());
+            let machine_type = template.map_or("machine", |it| &it.spec.machine.machine_type);
+            let errors = Mig::errors(&self.project, &mig.name).await?.into_iter().unique();
+            all.extend(errors.map(|error| format!("{machine_type} in {location}: {error}")));
+        }
+        Ok(all)
+    }
+}
+
+pub fn standalone_machines(snapshot: &Snapshot, project: &str) -> Vec<Machine> {
+    snapshot.ours::<Instance>().map(|found| machine(project, &found.live, found)).collect()
+}
+
+fn machine<T: Kind>(project: &str, vm: &Vm, resource: &Found<T>) -> Machine {
+    let state = match vm.status.as_str() {
+        "RUNNING" => MachineState::Running,
+        // Google shows a machine that is being deleted as one that is stopping.
+        "STOPPING" | "PENDING_STOP" | "DEPROVISIONING" => MachineState::Deleting,
+        "TERMINATED" | "STOPPED" | "SUSPENDING" | "SUSPENDED" => MachineState::Stopped,
+        "REPAIRING" => MachineState::Failed,
+        _ => MachineState::Starting,
+    };
+    Machine {
+        name: vm.name.clone(),
+        id: vm.id.clone(),
+        group: resource.group.clone().unwrap_or_default(),
+        cloud: Cloud::Gce,
+        zone: vm.zone.clone(),
+        provider_id: format!("gce://{project}/{}/{}", vm.zone, vm.name),
+        machine_type: vm.machine_type.clone(),
+        state,
+        internal_address: vm.internal_address,
+        public_address: vm.public_address,
+        roll_hash: vm.roll_hash.clone(),
+        resource: Key::new(T::KIND, &resource.name),
+    }
+}
