@@ -3,6 +3,7 @@
 
 pub mod bootstrap;
 mod context;
+mod gce;
 mod ledger;
 pub mod names;
 pub mod pools;
@@ -18,7 +19,7 @@ pub use provider::{Connection, Model, Provider};
 
 fn model(cloud: Cloud) -> Result<&'static dyn Model> {
     match cloud {
-        Cloud::Gce => bail!("GCP is not supported"),
+        Cloud::Gce => Ok(&gce::Gce),
 
         Cloud::Linode => bail!("Linode is not supported"),
 

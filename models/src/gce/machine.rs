@@ -70,7 +70,7 @@ fn metadata(group: &Group) -> BTreeMap<String, String> {
 
 /// The cluster's keys under the user that kops gives them to, then any in the group's metadata.
 fn ssh_keys(context: &Context<'_>, group: &Group) -> String {
-    let user = if group.image.contains("ubuntu") { "ubuntu" } else { "admin" };
+    let user = bootstrap::ssh_user(group);
     let keys = context.config.ssh_keys.iter().map(|key| format!("{user}:{key}"));
     keys.chain(group.gce.metadata.get(SSH_KEYS).cloned()).join("\n")
 }

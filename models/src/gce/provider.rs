@@ -128,9 +128,10 @@ pub fn standalone_machines(snapshot: &Snapshot, project: &str) -> Vec<Machine> {
 fn machine<T: Kind>(project: &str, vm: &Vm, resource: &Found<T>) -> Machine {
     let state = match vm.status.as_str() {
         "RUNNING" => MachineState::Running,
-        // Google shows a machine that is being deleted as one that is stopping.
-        "STOPPING" | "PENDING_STOP" | "DEPROVISIONING" => MachineState::Deleting,
-        "TERMINATED" | "STOPPED" | "SUSPENDING" | "SUSPENDED" => MachineState::Stopped,
+        // Google shows a deletion as a stop. A single machine that only stops must keep its place.
+        "STOPPING" | "PENDING_STOP" if vm.template.is_some() => MachineState::Deleting,
+        "DEPROVISIONING" => MachineState::Deleting,
+        "STOPPING" | "PENDING_STOP" | "TERMINATED" | "STOPPED" | "SUSPENDING" | "SUSPENDED" => MachineState::Stopped,
         "REPAIRING" => MachineState::Failed,
         _ => MachineState::Starting,
     };

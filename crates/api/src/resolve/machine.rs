@@ -153,7 +153,7 @@ pub fn gce_options(group: &Group, config: &Config) -> GceOptions {
         disk.image = disk.image.as_ref().map(|image| gce_image(image, &config.project));
     }
     gce.boot_disk.auto_delete.get_or_insert(true);
-    if group.role == Role::ControlPlane {
+    if group.role != Role::Node {
         gce.mode = GceMode::Standalone;
     }
     if gce.mode == GceMode::Regional {

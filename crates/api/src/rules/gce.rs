@@ -46,7 +46,7 @@ fn mode(group: &Group, check: &mut Check) {
     check.refuse_if(
         check.is_set("gce.mode") && written != Some(gce.mode),
         "gce.mode",
-        "control-plane machines are always standalone",
+        "machines of every role but Node are always standalone",
         "remove this field",
     );
     check.refuse_if(

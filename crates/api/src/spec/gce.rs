@@ -53,8 +53,8 @@ choice! {
 object! {
     pub struct GceOptions {
         /// `Zonal` makes a managed instance group in each zone, `Regional` one for all zones, and
-        /// `Standalone` single instances with stable names. Default: `Zonal`. Control-plane machines
-        /// are always standalone.
+        /// `Standalone` single instances with stable names. Default: `Zonal`. Machines of every
+        /// role but Node are always standalone.
         pub mode: GceMode,
         /// How a regional group spreads over its zones. Default: `EVEN`.
         pub distribution_shape: Option<DistributionShape>,
