@@ -6,6 +6,7 @@ use cloudup_api::{Cloud, PodNetwork, Role};
 use cloudup_engine::{Graph, Ref, Text};
 use cloudup_tasks::gce::{Firewall, Network};
 use ipnet::IpNet;
+use serde_json::Value;
 
 use super::names::{self, LIMIT};
 use crate::{
@@ -40,7 +41,8 @@ pub fn build(context: &Context<'_>, network: &Ref<Network>, graph: &mut Graph) {
     } else {
         rules.allow_ranges("ssh", &["tcp:22"], &NODES, &spec.ssh_access);
     }
-    let ports = spec.kube_api_server.service_node_port_range.as_deref().unwrap_or(NODE_PORTS);
+    let ports = spec.kube_api_server.get("serviceNodePortRange").and_then(Value::as_str);
+    let ports = ports.unwrap_or(NODE_PORTS);
     let allowed = [&*format!("tcp:{ports}"), &format!("udp:{ports}")];
     rules.allow_ranges("node-ports", &allowed, &[Role::Node], &spec.node_port_access);
 
