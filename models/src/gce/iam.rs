@@ -16,8 +16,8 @@ use crate::{Context, bootstrap};
 pub const DEFAULT: &str = "default";
 const SCOPE_ROOT: &str = "https://www.googleapis.com/auth/";
 
-#[derive(Default)]
 pub struct Accounts {
+ pub join_secret: Ref<Secret>,
     control_plane: Option<Ref<ServiceAccount>>,
     node: Option<Ref<ServiceAccount>>,
 }
@@ -34,7 +34,8 @@ pub fn given_account<'a>(config: &'a Config, group: &'a Group) -> Option<&'a str
 
 pub fn build(context: &Context<'_>, graph: &mut Graph) -> Accounts {
     let config = context.config;
-    let mut accounts = Accounts::default();
+    let join_secret = Ref::named(&names::join_secret(&context.names));
+let mut accounts = Accounts { join_secret, control_plane: None, node: None };
     if makes_accounts(config) {
         let mut add = |role: Role| {
             let display_name = format!("{} of {:.80}", role.slug(), config.name);
@@ -50,9 +51,7 @@ pub fn build(context: &Context<'_>, graph: &mut Graph) -> Accounts {
                 graph.add(account.name(), AccountUser { account: account.clone(), user: user.clone() });
             }
         }
-        if !roles.is_empty() {
-            graph.add(user.name(), ProjectBinding { account: user.clone(), roles });
-        }
+        graph.add(user.name(), ProjectBinding { account: user.clone(), roles });
     }
     let joiners = config.groups_in(Cloud::Gce).filter(|group| group.role == Role::Node);
     let given = joiners.filter_map(|group| given_account(config, group));
@@ -60,22 +59,17 @@ pub fn build(context: &Context<'_>, graph: &mut Graph) -> Accounts {
     let own = accounts.node.iter().map(|account| account.output("email"));
     let readers = given.map(|email| in_full(context, email)).chain(own).collect();
     let value = WriteOnly::new(bootstrap::join_token(context));
-    graph.add(&names::join_secret(&context.names), Secret { value, readers });
+    graph.add(accounts.join_secret.name(), Secret { value, readers });
     accounts
 }
 
 fn control_plane_roles(config: &Config) -> BTreeSet<String> {
-    // A cloud's controllers would take other clouds' Nodes for lost, so they run only on their own.
-    let has_controller = config.clouds() == [Cloud::Gce];
+    
     let has_volumes = config.spec.cloud_config.gcp_pd_csi_driver.enabled != Some(false);
     let needs = [
-        (roles::VIEWER, has_controller),
-        (roles::BALANCERS, has_controller),
-        (roles::FIREWALLS, has_controller),
-        (roles::ROUTES, has_controller && config.pod_network == PodNetwork::Kubenet),
-        (roles::DISKS, has_controller && has_volumes),
-        (roles::INSTANCES, has_controller && has_volumes),
-        (roles::INSTANCES, config.spec.cluster_autoscaler.enabled),
+        (roles::VIEWER, true), (roles::BALANCERS, true), (roles::FIREWALLS, true), (roles::ROUTES, config.pod_network == PodNetwork::Kubenet),
+        (roles::DISKS, has_volumes),
+        (roles::INSTANCES, has_volumes || config.spec.cluster_autoscaler.enabled),
     ];
     needs.into_iter().filter(|(_, is_needed)| *is_needed).map(|(role, _)| role.into()).collect()
 }

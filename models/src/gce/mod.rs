@@ -105,5 +105,8 @@ fn controller(ground: &Ground<'_>) -> BTreeMap<&'static str, Text> {
         ("subnetwork-name", subnet.as_ref().map(|subnet| Name::parse(subnet.name()).short)),
         ("node-tags", Some(&names::cluster_tag(names))),
     ];
-    settings.into_iter().filter_map(|(key, value)| Some((key, value?.into()))).collect()
+    // These two mark what Kubernetes makes, so that `delete cluster` can prove it is the cluster's.
+    let secret = &ground.accounts.join_secret;
+    let marks = [("cluster-name", secret.output("controllerName")), ("disk-labels", secret.output("diskLabel"))];
+    settings.into_iter().filter_map(|(key, value)| Some((key, value?.into()))).chain(marks).collect()
 }

@@ -61,7 +61,8 @@ impl Provider for Google {
         finder.kind::<GroupMember>(project).kind::<PoolMember>(project);
         finder.kind::<ServiceAccount>(project).kind::<ProjectBinding>(project);
         finder.kind::<AccountUser>(project).kind::<Secret>(project).kind::<DnsRecord>(project);
-        if let Some(questions) = self.questions.clone() {
+        finder.kind::<Leftover>(project);
+if let Some(questions) = self.questions.clone() {
             let (for_catalog, for_zones) = (project.clone(), project.clone());
             finder.fact(async move { Catalog::read(&for_catalog, &questions).await });
             finder.fact(async move { DnsZones::read(&for_zones).await });

@@ -48,7 +48,8 @@ pub fn reach(scope: &Scope, cluster: &Names, config: Option<&Config>) -> Reach {
         target_pools: places(TARGET_POOL),
         accounts: [Role::ControlPlane, Role::Node].into_iter().filter_map(email).collect(),
         controller: email(Role::ControlPlane),
-        secrets: [names::join_secret(cluster)].into(),
+        node_tag: config.is_none().then(|| names::cluster_tag(cluster)),
+secrets: [names::join_secret(cluster)].into(),
         ..Reach::default()
     };
     let Some(config) = config else { return reach };

@@ -10,7 +10,7 @@ use cloudup_engine::{Found, Holds, Kind, Labels, Lookup, Ref, Step, Usage, field
 use serde_json::{Value, json};
 
 use super::{
-    Address, Disk, Name, Project, Resource, Vm,
+    Address, Disk, Leftover, Name, Project, Resource, Vm,
     machine::{self, Destination, Machine, Unshown},
     resource::{Lists, Target, labels, mark_of, merged},
 };
@@ -120,7 +120,12 @@ impl Kind for Instance {
         let filter = format!("description eq .*{}.*", project.identity.prefix);
         let read = || project.items::<Self>(Lists::Aggregated, &filter);
         let items = project.lists.instances.get_or_try_init(read).await?;
-        Ok(items.iter().map(|item| project.found(item)).collect())
+        let mut all: Vec<Found<Self>> = items.iter().map(|item| project.found(item)).collect();
+        for found in &mut all {
+            let (is_member, name) = (found.spec.data_disk.is_some(), &found.live.name);
+            found.uses = Leftover::waiting_for(project, is_member, |it| it == name).await?;
+        }
+        Ok(all)
     }
 
     async fn create(&self, step: &Step<'_, Self>) -> Result<Vm> {

@@ -8,7 +8,7 @@ use futures::try_join;
 use serde_json::{Value, json};
 
 use super::{
-    Instance, Members, Name, Project, Resource, Template,
+    Instance, Leftover, Members, Name, Project, Resource, Template,
     machine::Unshown,
     pool_member::TARGET_POOLS,
     resource::{Lists, Target, last, mark_of, merged, number, optional_text},
@@ -143,6 +143,9 @@ impl Kind for Mig {
         let (mut migs, members) =
             try_join!(project.find::<Self>(Lists::Aggregated), Members::read(project))?;
         for mig in &mut migs {
+            let base = mig.spec.base_instance_name.as_str();
+            let is_member = |name: &str| name.rsplit_once('-').is_some_and(|(it, _)| it == base);
+            mig.uses = Leftover::waiting_for(project, false, is_member).await?;
             let templates = members.of(&mig.spec).iter().filter_map(|vm| vm.template.as_deref());
             let templates = BTreeSet::from_iter(templates).into_iter();
             mig.uses.extend(templates.map(|name| Ref::<Template>::named(name).key().clone()));

@@ -6,7 +6,7 @@ use cloudup_clouds::{Environment, gce::Client};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use super::{DnsZones, Identity, Members};
+use super::{DnsZones, Identity, Members, leftover::Claim};
 
 /// Where to look for the cluster's resources and for those that it borrows.
 #[derive(Clone, Debug, Default)]
@@ -24,6 +24,8 @@ pub struct Reach {
     pub secrets: BTreeSet<String>,
     pub shared_networks: BTreeSet<String>,
     pub shared_subnets: BTreeSet<String>,
+    /// The network tag of all Nodes. With it, what Kubernetes made is looked for too.
+    pub node_tag: Option<String>,
 }
 
 pub struct Project {
@@ -43,6 +45,7 @@ pub(super) struct SharedLists {
     pub instances: OnceCell<Vec<Value>>,
     pub instance_groups: OnceCell<Vec<Value>>,
     pub members: OnceCell<Members>,
+ pub leftovers: OnceCell<Vec<Claim>>,
     pub dns_zones: OnceCell<DnsZones>,
 }
 

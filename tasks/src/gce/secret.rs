@@ -12,13 +12,14 @@ use cloudup_engine::{Found, Kind, Owner, Phase, Step, Text, WriteOnly, fields};
 use futures::{future::try_join_all, join};
 use serde_json::{Value, json};
 
-use super::{Project, mark::Mark};
+use super::{Leftover, Project, mark::{ID_LABEL, Mark}};
 
 const READER: &str = "roles/secretmanager.secretAccessor";
 const MARK: &str = "cloudup";
 const VALUE: &str = "value";
 
-/// A secret in Secret Manager, which those who can only view the project cannot read.
+/// A secret in Secret Manager, which those who can only view the project cannot read. Its outputs
+/// are for what must carry the cluster's id, which a first preview does not know yet.
 pub struct Secret {
     pub value: WriteOnly,
     /// The addresses of service accounts.
@@ -48,7 +49,7 @@ impl Secret {
             value: WriteOnly::stored(mark.note(VALUE)),
             readers: readers(&policy?).into_iter().map(Text::from).collect(),
         };
-        Ok(Some(Found::new(name, secret, (), project.identity.owner(&mark))))
+        Ok(Some(Found::new(name, secret, project.identity.id.clone(), project.identity.owner(&mark))))
     }
 
     /// The fingerprint is written last, so that a run cut short is finished by the next.
@@ -91,14 +92,15 @@ impl Kind for Secret {
     const PHASE: Phase = Phase::Security;
     const SECONDS: (u32, u32) = (2, 1);
     type Cloud = Project;
-    type Live = ();
+    /// The id of the cluster that it belongs to.
+    type Live = String;
 
     async fn list(project: &Project) -> Result<Vec<Found<Self>>> {
         let secrets = project.reach.secrets.iter().map(|name| Self::find(project, name));
         Ok(try_join_all(secrets).await?.into_iter().flatten().collect())
     }
 
-    async fn create(&self, step: &Step<'_, Self>) -> Result<()> {
+    async fn create(&self, step: &Step<'_, Self>) -> Result<String> {
         let (project, client) = (step.cloud, &step.cloud.client);
         let body = json!({
             "replication": {"automatic": {}},
@@ -117,15 +119,25 @@ impl Kind for Secret {
             reply => reply.map(drop)?,
         }
         self.write_value(step).await?;
-        self.write_readers(step).await
-    }
+self.write_readers(step).await?;
+Ok(project.identity.id.clone())
+}
 
-    async fn update(&self, _found: &Found<Self>, step: &Step<'_, Self>) -> Result<()> {
+    async fn update(&self, found: &Found<Self>, step: &Step<'_, Self>) -> Result<String> {
         if step.changed("value") {
             self.write_value(step).await?;
         }
-        self.write_readers(step).await
+self.write_readers(step).await?;
+Ok(found.live.clone())
+}
+
+fn output(id: &String, output: &str) -> Option<String> {
+    match output {
+        "controllerName" => Some(Leftover::controller_name(id)),
+        "diskLabel" => Some(format!("{ID_LABEL}={id}")),
+        _ => None,
     }
+}
 
     async fn delete(_found: &Found<Self>, step: &Step<'_, Self>) -> Result<()> {
         let (client, path) = (&step.cloud.client, Self::path(&step.cloud.id, step.name));
