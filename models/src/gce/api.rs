@@ -54,7 +54,8 @@ pub fn build(
     let probe = graph.add(&located(region, &names.resource("api", LIMIT)), probe);
 
     let name = located(region, &names.resource(purpose, LIMIT));
-    let labels = Labels(labels::fitted(&config.spec.cloud_labels, &config.origin, "spec.cloudLabels")?);
+    let labels =
+        Labels(labels::fitted(&config.spec.cloud_labels, &config.origin, "spec.cloudLabels")?);
     let address = graph.add(&name, Address { subnet: subnet.clone(), labels: labels.clone() });
     let address = address.output("address");
     let service = BackendService {
@@ -65,6 +66,9 @@ pub fn build(
     };
     let service = graph.add(&name, service);
     let ports = [API_PORT].into();
-    graph.add(&name, ForwardingRule { scheme, address: address.clone(), ports, service, subnet, labels });
+    graph.add(
+        &name,
+        ForwardingRule { scheme, address: address.clone(), ports, service, subnet, labels },
+    );
     Ok(Some(Balancer { address, groups }))
 }

@@ -33,7 +33,8 @@ pub fn before_spending(context: &Context<'_>, graph: &mut Graph) -> Result<()> {
     for subnet in config.subnets_in(Cloud::Gce) {
         if !catalog.regions.contains_key(&subnet.region) {
             let path = format!("spec.subnets[{}].region", subnet.index);
-            let problem = config.origin.problem(&path, format!("there is no region {}", subnet.region));
+            let problem =
+                config.origin.problem(&path, format!("there is no region {}", subnet.region));
             problems.push(problem.help("see `gcloud compute regions list`"));
         }
     }
@@ -44,7 +45,9 @@ pub fn before_spending(context: &Context<'_>, graph: &mut Graph) -> Result<()> {
         hardware(group, catalog, &mut refuse);
         images(group, catalog, &mut refuse);
         borrowed(context, group, catalog, &mut refuse);
-        for variable in machine::key_variables(group).filter(|it| !catalog.key_variables.contains(*it)) {
+        for variable in
+            machine::key_variables(group).filter(|it| !catalog.key_variables.contains(*it))
+        {
             graph.warn(format!(
                 "{variable} is not set, and group {} needs the key in it to make a machine",
                 group.name
@@ -82,7 +85,8 @@ fn hardware(group: &Group, catalog: &Catalog, refuse: &mut impl FnMut(&str, Stri
 }
 
 fn images(group: &Group, catalog: &Catalog, refuse: &mut impl FnMut(&str, String, String)) {
-    let boot = ("image".to_owned(), &group.image, "rootVolumeSize".to_owned(), group.root_volume.size_gb);
+    let boot =
+        ("image".to_owned(), &group.image, "rootVolumeSize".to_owned(), group.root_volume.size_gb);
     let others = group.gce.disks.iter().enumerate().filter_map(|(at, disk)| {
         let [image, size] = ["image", "size"].map(|field| format!("gce.disks[{at}].{field}"));
         Some((image, disk.image.as_ref()?, size, disk.size))

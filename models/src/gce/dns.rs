@@ -61,16 +61,21 @@ fn choose<'a>(
     let is_asked = |zone: &DnsZone| {
         asked.is_none_or(|asked| [&zone.name, &zone.domain, &zone.id].iter().any(|it| *it == asked))
     };
-    let fitting = zones.iter().filter(|it| it.is_private == is_private && it.holds(name) && is_asked(it));
-    fitting.max_by_key(|zone| (zone.domain.len(), zone.networks.contains(network))).ok_or_else(|| {
-        let visibility = if is_private { "private" } else { "public" };
-        let named = asked.map(|zone| format!(" {zone}")).unwrap_or_default();
-        let cause =
-            format!("project {} has no {visibility} DNS zone{named} that holds {name}", config.project);
-        let path = if asked.is_some() { "spec.dnsZone" } else { "spec.topology.dns.type" };
-        config.origin.problem(path, cause).help(
-            "create the zone, or do without DNS: set `topology.dns.type: None` and add a \
+    let fitting =
+        zones.iter().filter(|it| it.is_private == is_private && it.holds(name) && is_asked(it));
+    fitting.max_by_key(|zone| (zone.domain.len(), zone.networks.contains(network))).ok_or_else(
+        || {
+            let visibility = if is_private { "private" } else { "public" };
+            let named = asked.map(|zone| format!(" {zone}")).unwrap_or_default();
+            let cause = format!(
+                "project {} has no {visibility} DNS zone{named} that holds {name}",
+                config.project
+            );
+            let path = if asked.is_some() { "spec.dnsZone" } else { "spec.topology.dns.type" };
+            config.origin.problem(path, cause).help(
+                "create the zone, or do without DNS: set `topology.dns.type: None` and add a \
              balancer with `api.loadBalancer: {type: Public}`",
-        )
-    })
+            )
+        },
+    )
 }

@@ -77,7 +77,14 @@ impl Rules<'_> {
         }
     }
 
-    fn allow(&mut self, purpose: &str, allowed: &[&str], to: &[Role], from: &[Role], ranges: &[Text]) {
+    fn allow(
+        &mut self,
+        purpose: &str,
+        allowed: &[&str],
+        to: &[Role],
+        from: &[Role],
+        ranges: &[Text],
+    ) {
         if from.is_empty() && ranges.is_empty() {
             return;
         }
@@ -91,6 +98,7 @@ impl Rules<'_> {
             source_ranges: ranges.iter().cloned().collect(),
             ..Firewall::new(self.network.clone(), allowed, tags(to))
         };
-        self.graph.add(&names::beside_network(config, None, &cluster.resource(purpose, LIMIT)), rule);
+        self.graph
+            .add(&names::beside_network(config, None, &cluster.resource(purpose, LIMIT)), rule);
     }
 }

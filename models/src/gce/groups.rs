@@ -62,7 +62,12 @@ fn standalone(
     Ok(())
 }
 
-pub fn add_instance(group: &Group, name: &str, instance: Instance, graph: &mut Graph) -> Ref<Instance> {
+pub fn add_instance(
+    group: &Group,
+    name: &str,
+    instance: Instance,
+    graph: &mut Graph,
+) -> Ref<Instance> {
     let deletion_protection = group.gce.deletion_protection;
     let instance = graph.add_to(&group.name, name, Instance { deletion_protection, ..instance });
     for pool in reach::target_pools(group) {
@@ -80,7 +85,8 @@ fn template(
     graph: &mut Graph,
 ) -> Result<Ref<Template>> {
     let context = ground.context;
-    let template = Template::new(&group.name, machine::describe(ground, group, &ground.site, graph)?);
+    let template =
+        Template::new(&group.name, machine::describe(ground, group, &ground.site, graph)?);
     let stem = context.names.resource(&group.name, LIMIT - Template::SUFFIX_LENGTH);
     let name = template.name(&stem, existing, context.snapshot);
     let template = graph.add_to(&group.name, &name, template);

@@ -17,7 +17,7 @@ pub const DEFAULT: &str = "default";
 const SCOPE_ROOT: &str = "https://www.googleapis.com/auth/";
 
 pub struct Accounts {
- pub join_secret: Ref<Secret>,
+    pub join_secret: Ref<Secret>,
     control_plane: Option<Ref<ServiceAccount>>,
     node: Option<Ref<ServiceAccount>>,
 }
@@ -35,7 +35,7 @@ pub fn given_account<'a>(config: &'a Config, group: &'a Group) -> Option<&'a str
 pub fn build(context: &Context<'_>, graph: &mut Graph) -> Accounts {
     let config = context.config;
     let join_secret = Ref::named(&names::join_secret(&context.names));
-let mut accounts = Accounts { join_secret, control_plane: None, node: None };
+    let mut accounts = Accounts { join_secret, control_plane: None, node: None };
     if makes_accounts(config) {
         let mut add = |role: Role| {
             let display_name = format!("{} of {:.80}", role.slug(), config.name);
@@ -48,7 +48,10 @@ let mut accounts = Accounts { join_secret, control_plane: None, node: None };
         let roles = control_plane_roles(config);
         if roles.contains(roles::INSTANCES) {
             for account in accounts.node.iter().chain([user]) {
-                graph.add(account.name(), AccountUser { account: account.clone(), user: user.clone() });
+                graph.add(
+                    account.name(),
+                    AccountUser { account: account.clone(), user: user.clone() },
+                );
             }
         }
         graph.add(user.name(), ProjectBinding { account: user.clone(), roles });
@@ -64,10 +67,12 @@ let mut accounts = Accounts { join_secret, control_plane: None, node: None };
 }
 
 fn control_plane_roles(config: &Config) -> BTreeSet<String> {
-    
     let has_volumes = config.spec.cloud_config.gcp_pd_csi_driver.enabled != Some(false);
     let needs = [
-        (roles::VIEWER, true), (roles::BALANCERS, true), (roles::FIREWALLS, true), (roles::ROUTES, config.pod_network == PodNetwork::Kubenet),
+        (roles::VIEWER, true),
+        (roles::BALANCERS, true),
+        (roles::FIREWALLS, true),
+        (roles::ROUTES, config.pod_network == PodNetwork::Kubenet),
         (roles::DISKS, has_volumes),
         (roles::INSTANCES, has_volumes || config.spec.cluster_autoscaler.enabled),
     ];

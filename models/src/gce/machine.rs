@@ -25,7 +25,12 @@ const POD_RANGE_SIZE: &str = "/24";
 const SSH_KEYS: &str = "ssh-keys";
 const MOST_METADATA: usize = 512 * 1000;
 
-pub fn describe(ground: &Ground<'_>, group: &Group, site: &Site, graph: &mut Graph) -> Result<Machine> {
+pub fn describe(
+    ground: &Ground<'_>,
+    group: &Group,
+    site: &Site,
+    graph: &mut Graph,
+) -> Result<Machine> {
     let (context, gce) = (ground.context, &group.gce);
     let user_data = bootstrap::user_data(context, group, site)?;
     let metadata = metadata(group);
@@ -44,7 +49,9 @@ pub fn describe(ground: &Ground<'_>, group: &Group, site: &Site, graph: &mut Gra
         machine_type: group.machine_type.clone(),
         boot_disk: boot_disk(context, group)?,
         disks: disks(context, group)?,
-        local_ssds: local_ssds.flat_map(|it| (0..it.count).map(|_| it.interface.to_string())).collect(),
+        local_ssds: local_ssds
+            .flat_map(|it| (0..it.count).map(|_| it.interface.to_string()))
+            .collect(),
         interfaces: interfaces(ground, group, graph)?,
         service_account: ground.accounts.of(context, group),
         labels: labels::of_group(group)?,

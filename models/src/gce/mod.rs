@@ -107,6 +107,13 @@ fn controller(ground: &Ground<'_>) -> BTreeMap<&'static str, Text> {
     ];
     // These two mark what Kubernetes makes, so that `delete cluster` can prove it is the cluster's.
     let secret = &ground.accounts.join_secret;
-    let marks = [("cluster-name", secret.output("controllerName")), ("disk-labels", secret.output("diskLabel"))];
-    settings.into_iter().filter_map(|(key, value)| Some((key, value?.into()))).chain(marks).collect()
+    let marks = [
+        ("cluster-name", secret.output("controllerName")),
+        ("disk-labels", secret.output("diskLabel")),
+    ];
+    settings
+        .into_iter()
+        .filter_map(|(key, value)| Some((key, value?.into())))
+        .chain(marks)
+        .collect()
 }

@@ -14,7 +14,12 @@ pub fn located(location: &str, short: &str) -> String {
     format!("{location}/{short}")
 }
 
-fn in_project(config: &Config, project: Option<&str>, location: Option<&str>, short: &str) -> String {
+fn in_project(
+    config: &Config,
+    project: Option<&str>,
+    location: Option<&str>,
+    short: &str,
+) -> String {
     Name { location, short, project: project.filter(|it| *it != config.project) }.to_string()
 }
 

@@ -62,7 +62,7 @@ impl Provider for Google {
         finder.kind::<ServiceAccount>(project).kind::<ProjectBinding>(project);
         finder.kind::<AccountUser>(project).kind::<Secret>(project).kind::<DnsRecord>(project);
         finder.kind::<Leftover>(project);
-if let Some(questions) = self.questions.clone() {
+        if let Some(questions) = self.questions.clone() {
             let (for_catalog, for_zones) = (project.clone(), project.clone());
             finder.fact(async move { Catalog::read(&for_catalog, &questions).await });
             finder.fact(async move { DnsZones::read(&for_zones).await });
@@ -100,7 +100,12 @@ if let Some(questions) = self.questions.clone() {
         Mig::grow(&self.project, fleet.resource.name(), by).await
     }
 
-    async fn delete_machines(&self, _: &Snapshot, fleet: &Fleet, machines: &[Machine]) -> Result<()> {
+    async fn delete_machines(
+        &self,
+        _: &Snapshot,
+        fleet: &Fleet,
+        machines: &[Machine],
+    ) -> Result<()> {
         let names = machines.iter().map(|machine| located(&machine.zone, &machine.name)).collect();
         Mig::delete_instances(&self.project, fleet.resource.name(), &names).await
     }
@@ -132,7 +137,9 @@ fn machine<T: Kind>(project: &str, vm: &Vm, resource: &Found<T>) -> Machine {
         // Google shows a deletion as a stop. A single machine that only stops must keep its place.
         "STOPPING" | "PENDING_STOP" if vm.template.is_some() => MachineState::Deleting,
         "DEPROVISIONING" => MachineState::Deleting,
-        "STOPPING" | "PENDING_STOP" | "TERMINATED" | "STOPPED" | "SUSPENDING" | "SUSPENDED" => MachineState::Stopped,
+        "STOPPING" | "PENDING_STOP" | "TERMINATED" | "STOPPED" | "SUSPENDING" | "SUSPENDED" => {
+            MachineState::Stopped
+        }
         "REPAIRING" => MachineState::Failed,
         _ => MachineState::Starting,
     };

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use cloudup_engine::{Graph, Kind};
 use cloudup_tasks::gce::{
-    Address, Catalog, Disk, Firewall, HealthCheck, Instance, Mig,
-    Name, Network, Quota, Router, Subnet, Template,
+    Address, Catalog, Disk, Firewall, HealthCheck, Instance, Mig, Name, Network, Quota, Router,
+    Subnet, Template,
     machine::{LOCAL_SSD_GB, Machine},
 };
 
@@ -59,7 +59,8 @@ impl<'a> Demand<'a> {
                 self.add_machine(region_of(name), &template.machine, mig.size.into());
             }
             let old = context.snapshot.get::<Mig>(name).map(|found| &found.spec);
-            let template = old.and_then(|old| context.snapshot.get::<Template>(old.template.name()));
+            let template =
+                old.and_then(|old| context.snapshot.get::<Template>(old.template.name()));
             if let Some((old, template)) = old.zip(template) {
                 self.add_machine(region_of(name), &template.spec.machine, -i64::from(old.size));
             }

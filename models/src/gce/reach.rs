@@ -49,11 +49,13 @@ pub fn reach(scope: &Scope, cluster: &Names, config: Option<&Config>) -> Reach {
         accounts: [Role::ControlPlane, Role::Node].into_iter().filter_map(email).collect(),
         controller: email(Role::ControlPlane),
         node_tag: config.is_none().then(|| names::cluster_tag(cluster)),
-secrets: [names::join_secret(cluster)].into(),
+        secrets: [names::join_secret(cluster)].into(),
         ..Reach::default()
     };
     let Some(config) = config else { return reach };
-    reach.shared_networks.extend(config.network_id(Cloud::Gce).map(|_| names::network(config, cluster)));
+    reach
+        .shared_networks
+        .extend(config.network_id(Cloud::Gce).map(|_| names::network(config, cluster)));
     let existing = config.subnets_in(Cloud::Gce).filter(|subnet| subnet.id.is_some());
     reach.shared_subnets.extend(existing.map(|subnet| names::subnet(config, cluster, subnet)));
     for group in config.groups_in(Cloud::Gce) {

@@ -79,7 +79,9 @@ pub fn build(
         let disk = data_disk(ground.context, seat, graph)?;
         let site = Site {
             machine: Some(seat.name.clone()),
-            data_device: disk.as_ref().map(|_| format!("/dev/disk/by-id/google-{}", Instance::DATA_DEVICE)),
+            data_device: disk
+                .as_ref()
+                .map(|_| format!("/dev/disk/by-id/google-{}", Instance::DATA_DEVICE)),
             ..ground.site.clone()
         };
         let instance = Instance {
@@ -105,7 +107,11 @@ pub fn build(
     Ok(members)
 }
 
-fn data_disk(context: &Context<'_>, seat: &Seat<'_>, graph: &mut Graph) -> Result<Option<Ref<Disk>>> {
+fn data_disk(
+    context: &Context<'_>,
+    seat: &Seat<'_>,
+    graph: &mut Graph,
+) -> Result<Option<Ref<Disk>>> {
     let group = seat.group;
     let Some(volume) = &group.etcd_volume else { return Ok(None) };
     let disk = Disk {

@@ -94,9 +94,9 @@ impl Catalog {
             size_gb: number(&item["diskSizeGb"]).unwrap_or_default(),
             architecture: optional_text(&item["architecture"]),
         };
-        let images = images.into_iter().flat_map(|(name, item)| {
-            [(name, image(&item)), (image(&item).path, image(&item))]
-        });
+        let images = images
+            .into_iter()
+            .flat_map(|(name, item)| [(name, image(&item)), (image(&item).path, image(&item))]);
         let is_set = |name: &&String| project.environment.get(name).is_some();
         Ok(Self {
             regions: regions.into_iter().map(|(name, item)| (name, region(&item))).collect(),

@@ -61,10 +61,10 @@ impl Leftover {
         runs_controllers: bool,
         is_machine: impl Fn(&str) -> bool,
     ) -> Result<Vec<Key>> {
-        let is_attached = |claim: &Claim| {
-            entries(&claim.item["users"]).any(|user| is_machine(last(user)))
-        };
-        let waiting = claims(project).await?.iter().filter(|it| runs_controllers || is_attached(it));
+        let is_attached =
+            |claim: &Claim| entries(&claim.item["users"]).any(|user| is_machine(last(user)));
+        let waiting =
+            claims(project).await?.iter().filter(|it| runs_controllers || is_attached(it));
         Ok(waiting.map(|claim| key(project, &claim.item["selfLink"])).collect())
     }
 }
@@ -140,7 +140,11 @@ async fn balancers(project: &Project, node_tag: &str) -> Result<Vec<Claim>> {
     }
     rules.retain(|rule| subject(last(&rule["selfLink"])).is_some());
     let evidence = format!("Kubernetes aimed this rule at {node_tag} alone");
-    claims.extend(rules.into_iter().map(|item| Claim { item, evidence: evidence.clone(), proofs: Vec::new() }));
+    claims.extend(rules.into_iter().map(|item| Claim {
+        item,
+        evidence: evidence.clone(),
+        proofs: Vec::new(),
+    }));
     Ok(claims)
 }
 

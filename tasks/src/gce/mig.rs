@@ -74,7 +74,11 @@ impl Mig {
 
     /// Deletes machines, each named `zone/name`, and lowers the size by as many. Those that are
     /// gone already are passed over.
-    pub async fn delete_instances(project: &Project, name: &str, machines: &BTreeSet<String>) -> Result<()> {
+    pub async fn delete_instances(
+        project: &Project,
+        name: &str,
+        machines: &BTreeSet<String>,
+    ) -> Result<()> {
         let path = format!("{}/deleteInstances", project.path::<Self>(name));
         let links = Vec::from_iter(machines.iter().map(|it| project.path::<Instance>(it)));
         for some in links.chunks(MOST_DELETED_AT_ONCE) {

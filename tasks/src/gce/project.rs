@@ -45,7 +45,7 @@ pub(super) struct SharedLists {
     pub instances: OnceCell<Vec<Value>>,
     pub instance_groups: OnceCell<Vec<Value>>,
     pub members: OnceCell<Members>,
- pub leftovers: OnceCell<Vec<Claim>>,
+    pub leftovers: OnceCell<Vec<Claim>>,
     pub dns_zones: OnceCell<DnsZones>,
 }
 

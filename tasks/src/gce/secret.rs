@@ -12,7 +12,10 @@ use cloudup_engine::{Found, Kind, Owner, Phase, Step, Text, WriteOnly, fields};
 use futures::{future::try_join_all, join};
 use serde_json::{Value, json};
 
-use super::{Leftover, Project, mark::{ID_LABEL, Mark}};
+use super::{
+    Leftover, Project,
+    mark::{ID_LABEL, Mark},
+};
 
 const READER: &str = "roles/secretmanager.secretAccessor";
 const MARK: &str = "cloudup";
@@ -49,7 +52,12 @@ impl Secret {
             value: WriteOnly::stored(mark.note(VALUE)),
             readers: readers(&policy?).into_iter().map(Text::from).collect(),
         };
-        Ok(Some(Found::new(name, secret, project.identity.id.clone(), project.identity.owner(&mark))))
+        Ok(Some(Found::new(
+            name,
+            secret,
+            project.identity.id.clone(),
+            project.identity.owner(&mark),
+        )))
     }
 
     /// The fingerprint is written last, so that a run cut short is finished by the next.
@@ -119,25 +127,25 @@ impl Kind for Secret {
             reply => reply.map(drop)?,
         }
         self.write_value(step).await?;
-self.write_readers(step).await?;
-Ok(project.identity.id.clone())
-}
+        self.write_readers(step).await?;
+        Ok(project.identity.id.clone())
+    }
 
     async fn update(&self, found: &Found<Self>, step: &Step<'_, Self>) -> Result<String> {
         if step.changed("value") {
             self.write_value(step).await?;
         }
-self.write_readers(step).await?;
-Ok(found.live.clone())
-}
-
-fn output(id: &String, output: &str) -> Option<String> {
-    match output {
-        "controllerName" => Some(Leftover::controller_name(id)),
-        "diskLabel" => Some(format!("{ID_LABEL}={id}")),
-        _ => None,
+        self.write_readers(step).await?;
+        Ok(found.live.clone())
     }
-}
+
+    fn output(id: &String, output: &str) -> Option<String> {
+        match output {
+            "controllerName" => Some(Leftover::controller_name(id)),
+            "diskLabel" => Some(format!("{ID_LABEL}={id}")),
+            _ => None,
+        }
+    }
 
     async fn delete(_found: &Found<Self>, step: &Step<'_, Self>) -> Result<()> {
         let (client, path) = (&step.cloud.client, Self::path(&step.cloud.id, step.name));

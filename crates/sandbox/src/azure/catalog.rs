@@ -91,7 +91,11 @@ impl Azure {
                 "limit": CORE_QUOTA,
             })],
             _ => {
-                return Err(Failure::new(400, "InvalidResourceType", format!("No list of {what}.")));
+                return Err(Failure::new(
+                    400,
+                    "InvalidResourceType",
+                    format!("No list of {what}."),
+                ));
             }
         };
         Ok(Reply::new(200, json!({"value": value})))

@@ -43,9 +43,12 @@ fn gce(config: &Config, access: &Access) -> Vec<Addon> {
         if config.pod_network == PodNetwork::Gce { "CloudAllocator" } else { "RangeAllocator" };
     let mut values = on_control_plane();
     values["image"] = image(&charts::gce_controller_image(config.kubernetes_version.minor)).into();
-    values["settings"] = controller_settings(access);
+    let mut settings = controller_settings(access);
+    let mut take = |key: &str| settings.as_object_mut().and_then(|settings| settings.remove(key));
+    let (cluster_name, disk_labels) = (take("cluster-name"), take("disk-labels"));
+    values["settings"] = settings;
     values["flags"] = json!({
-        "cluster-name": config.name.replace('.', "-"),
+        "cluster-name": cluster_name,
         "cluster-cidr": config.pod_cidr,
         "controllers": controllers.join(","),
         "configure-cloud-routes": routes,
@@ -64,9 +67,7 @@ fn gce(config: &Config, access: &Access) -> Vec<Addon> {
         values["images"] =
             charts::GCE_DISK_IMAGES.into_iter().map(|(name, path)| (name, image(path))).collect();
         values["nodes"] = json!({labels::CLOUD: "gce"});
-        // As in kops's clusters, so that its disks and cloudup's are told apart from users' own.
-        values["diskLabels"] =
-            format!("k8s-io-cluster-name={}", config.name.replace('.', "-")).into();
+        values["diskLabels"] = disk_labels.into();
         addons.push(Addon::own(
             "gcp-disk-driver",
             include_str!("templates/gce-disks.yaml"),
