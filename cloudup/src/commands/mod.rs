@@ -15,6 +15,7 @@ mod get;
 mod history;
 mod replace;
 mod rollback;
+mod sandbox;
 mod saved_plan;
 mod state;
 mod store;
@@ -72,6 +73,10 @@ pub enum Command {
     #[command(subcommand)]
     Toolbox(toolbox::Toolbox),
 
+    /// Run the emulated clouds on their own
+    #[command(subcommand)]
+    Sandbox(sandbox::Sandbox),
+
     Version(about::Version),
     Completion(about::Completion),
 }
@@ -101,6 +106,7 @@ impl Command {
             Self::Rollback(args) => rollback::run(&args, globals).await,
             Self::State(args) => state::run(&args, globals).await,
             Self::Toolbox(args) => toolbox::run(&args, globals).await,
+            Self::Sandbox(args) => sandbox::run(args, globals).await,
             Self::Version(args) => about::version(&args),
             Self::Completion(args) => about::completion(&args),
         }

@@ -93,6 +93,18 @@ impl Sandbox {
         self.server.dump()
     }
 
+    /// Answers a request as if someone else had sent it: at once, with no fault and no log entry.
+    /// `target` is a path with its query. Any operation that it starts still takes its time.
+    pub fn call(&self, method: &str, target: &str, body: Value) -> Reply {
+        let request = Request { base: self.url().to_owned(), ..Request::new(method, target, body) };
+        self.server.call(&request.with_header("authorization", "Bearer sandbox"))
+    }
+
+    /// Work that is under way keeps its deadline.
+    pub fn set_timing(&self, timing: Timing) {
+        *lock(&self.server.timing) = timing;
+    }
+
     /// Also served at `GET /sandbox/requests`.
     pub fn requests(&self) -> Vec<Logged> {
         self.server.log.entries()

@@ -19,6 +19,8 @@ const KEPT: usize = 100_000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Logged {
+    /// When it arrived, in seconds since the epoch.
+    pub at: f64,
     pub cloud: String,
     pub method: String,
     pub path: String,
@@ -37,6 +39,7 @@ impl Logged {
     pub(crate) fn unanswered(cloud: &str, request: &Request, write: bool) -> Self {
         let headers = request.headers.iter().filter(|(name, _)| name != "authorization");
         Self {
+            at: 0.0,
             cloud: cloud.to_owned(),
             method: request.method.clone(),
             path: request.path.clone(),

@@ -36,7 +36,7 @@ pub(crate) struct Server {
     pub url: String,
     pub log: Log,
     clouds: Vec<Mutex<Cloud>>,
-    timing: Timing,
+    pub timing: Mutex<Timing>,
     dice: Mutex<Dice>,
     frozen: watch::Sender<bool>,
     /// Taken when the sandbox stops, which frees its directory for the next one.
@@ -55,7 +55,7 @@ impl Server {
             url,
             log: Log::new(options.request_log.as_deref())?,
             clouds: clouds.map(Mutex::new).collect(),
-            timing: options.timing,
+            timing: Mutex::new(options.timing),
             dice: Mutex::new(Dice::new(options.faults)),
             frozen: watch::Sender::new(false),
             storage: Mutex::new(storage),
@@ -106,7 +106,7 @@ impl Server {
     pub fn dump(&self) -> Value {
         let dump = |cloud| {
             let Cloud { emulator, .. } = &mut *lock(cloud);
-            (emulator.name(), emulator.dump(self.timing.clock()))
+            (emulator.name(), emulator.dump(self.timing().clock()))
         };
         self.clouds.iter().map(dump).collect()
     }
@@ -121,22 +121,33 @@ impl Server {
         self.frozen.subscribe().wait_for(|frozen| *frozen).await.ok();
     }
 
+    fn timing(&self) -> Timing {
+        *lock(&self.timing)
+    }
+
+    fn cloud_for(&self, request: &Request) -> Option<&Mutex<Cloud>> {
+        self.clouds.iter().find(|cloud| lock(cloud).emulator.serves(request))
+    }
+
+    pub fn call(&self, request: &Request) -> Reply {
+        let Some(cloud) = self.cloud_for(request) else { return self.control(request) };
+        let Cloud { emulator, unsaved } = &mut *lock(cloud);
+        *unsaved |= emulator.is_write(request);
+        emulator.answer(request, self.timing().clock())
+    }
+
     /// `None` closes the connection.
     async fn respond(&self, request: &Request) -> Option<Reply> {
-        let Some(cloud) = self.clouds.iter().find(|cloud| lock(cloud).emulator.serves(request))
+        let Some(cloud) =
+            self.cloud_for(request).filter(|_| !request.path.starts_with("/sandbox/"))
         else {
-            return Some(self.control(request));
+            return Some(self.call(request));
         };
-        if request.path.starts_with("/sandbox/") {
-            let Cloud { emulator, unsaved } = &mut *lock(cloud);
-            *unsaved = true;
-            return Some(emulator.answer(request, self.timing.clock()));
-        }
-        pause(self.timing.round_trip / 2).await;
+        pause(self.timing().round_trip / 2).await;
         let mut reply = match self.decide(cloud, request) {
             Outcome::Answer(reply) => reply,
             Outcome::Close(after) => {
-                pause(seconds(after * self.timing.scale)).await;
+                pause(seconds(after * self.timing().scale)).await;
                 return None;
             }
             Outcome::Freeze => {
@@ -145,11 +156,11 @@ impl Server {
             }
         };
         if let Some(at) = reply.ask_again_at {
-            pause(seconds(at - self.timing.clock().now)).await;
+            pause(seconds(at - self.timing().clock().now)).await;
             let repeat = Request { is_repeat: true, ..request.clone() };
-            reply = lock(cloud).emulator.answer(&repeat, self.timing.clock());
+            reply = lock(cloud).emulator.answer(&repeat, self.timing().clock());
         }
-        pause(self.timing.round_trip / 2 + seconds(reply.delay * self.timing.scale)).await;
+        pause(self.timing().round_trip / 2 + seconds(reply.delay * self.timing().scale)).await;
         Some(reply)
     }
 
@@ -157,9 +168,10 @@ impl Server {
         let Cloud { emulator, unsaved } = &mut *lock(cloud);
         let mut dice = lock(&self.dice);
         let mut entry = Logged::unanswered(emulator.name(), request, emulator.is_write(request));
+        let clock = self.timing().clock();
+        entry.at = clock.now;
         let mut outcome = Outcome::Freeze;
         if !dice.is_frozen() {
-            let clock = self.timing.clock();
             let struck = dice.roll(request).into_iter().find_map(|fault| {
                 Some((Some(fault), strike(emulator.as_mut(), fault, request, clock)?))
             });
