@@ -83,11 +83,6 @@ const MISSING: &[(&str, &str, &str)] = &[
     ("delete", "--wait", NO_WAITING),
     ("delete", "--interval", NO_WAITING),
     ("delete", "--count", NO_WAITING),
-    (
-        "delete",
-        "instance",
-        "annotate its Node with kops.k8s.io/needs-update, then run `cloudup rolling-update cluster`",
-    ),
     ("delete", "secret", "use `cloudup delete sshpublickey`"),
     ("dump", "--dir", NO_LOGS),
     ("dump", "--k8s-resources", NO_LOGS),

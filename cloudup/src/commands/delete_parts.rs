@@ -40,6 +40,7 @@ enum What {
     Cluster(super::delete::Args),
     #[command(visible_alias = "ig", alias = "instancegroups")]
     Instancegroup(Groups),
+    Instance(super::roll::InstanceArgs),
     Sshpublickey(Key),
 }
 
@@ -90,6 +91,7 @@ pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
         None => files(&args.files, &args.options, globals).await,
         Some(What::Cluster(args)) => super::delete::run(args, globals).await,
         Some(What::Instancegroup(args)) => groups(args, globals).await,
+        Some(What::Instance(args)) => super::roll::delete_instance(args, globals).await,
         Some(What::Sshpublickey(args)) => key(args, globals).await,
     }
 }

@@ -14,13 +14,16 @@ mod export;
 mod get;
 mod history;
 mod replace;
+mod roll;
 mod rollback;
 mod sandbox;
+mod rotate;
 mod saved_plan;
 mod state;
 mod store;
 mod toolbox;
 mod update;
+mod upgrade;
 mod validate;
 
 use std::process::ExitCode;
@@ -50,6 +53,22 @@ pub enum Command {
 
     Backup(backup::BackupArgs),
     Restore(backup::RestoreArgs),
+    /// Replace the machines that are out of date
+    #[command(subcommand)]
+    RollingUpdate(RollingUpdate),
+
+    /// Move to another Kubernetes version
+    #[command(subcommand)]
+    Upgrade(Upgrade),
+
+    /// Update and roll in one go, the control plane first
+    #[command(subcommand)]
+    Reconcile(Reconcile),
+
+    /// Replace the cluster's keys, in stages
+    #[command(subcommand)]
+    Rotate(Rotate),
+
     Delete(delete_parts::Args),
     Create(create::Args),
     Get(get::Args),
@@ -86,6 +105,26 @@ pub enum Update {
     Cluster(update::Args),
 }
 
+#[derive(Subcommand)]
+pub enum RollingUpdate {
+    Cluster(roll::Args),
+}
+
+#[derive(Subcommand)]
+pub enum Upgrade {
+    Cluster(upgrade::Args),
+}
+
+#[derive(Subcommand)]
+pub enum Reconcile {
+    Cluster(upgrade::ReconcileArgs),
+}
+
+#[derive(Subcommand)]
+pub enum Rotate {
+    Credentials(rotate::Args),
+}
+
 impl Command {
     pub async fn run(self, globals: &Globals) -> Result<ExitCode> {
         match self {
@@ -97,6 +136,10 @@ impl Command {
             Self::Export(args) => export::run(&args, globals).await,
             Self::Backup(args) => backup::backup(&args, globals).await,
             Self::Restore(args) => backup::restore(&args, globals).await,
+            Self::RollingUpdate(RollingUpdate::Cluster(args)) => roll::run(&args, globals).await,
+            Self::Upgrade(Upgrade::Cluster(args)) => upgrade::run(&args, globals).await,
+            Self::Reconcile(Reconcile::Cluster(args)) => upgrade::reconcile(&args, globals).await,
+            Self::Rotate(Rotate::Credentials(args)) => rotate::run(&args, globals).await,
             Self::Delete(args) => delete_parts::run(&args, globals).await,
             Self::Create(args) => create::run(&args, globals).await,
             Self::Get(args) => get::run(&args, globals).await,

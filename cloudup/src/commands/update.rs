@@ -83,6 +83,10 @@ pub struct Args {
     #[arg(long = "instance-group-roles", value_name = "ROLE", value_delimiter = ',')]
     pub(super) roles: Vec<Role>,
 
+    /// How long the pods of a machine that is removed may take to go [default: 15m]
+    #[arg(long, value_name = "DURATION", value_parser = crate::globals::duration)]
+    pub(super) drain_timeout: Option<std::time::Duration>,
+
     /// Save the preview, for --plan
     #[arg(long, value_name = "FILE", conflicts_with_all = ["yes", "plan"])]
     pub(super) save_plan: Option<PathBuf>,
@@ -129,6 +133,7 @@ pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
         groups: args.groups.clone(),
         roles: args.roles.clone(),
         prune: args.prune,
+        drain_timeout: args.drain_timeout,
     };
     let status = update(args, &target.session, &request).await;
     target.close(status)

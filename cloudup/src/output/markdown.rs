@@ -11,7 +11,7 @@ const MOST_LISTED: usize = 20;
 
 pub fn text(cluster: &str, plan: &Plan, full: bool) -> String {
     let plain = |text: &str| console::strip_ansi_codes(text).into_owned();
-    let totals = totals::lines(plan);
+    let totals = [totals::lines(plan), super::stale::after_plan(plan)].concat();
     let mut parts = vec![format!("### {}", code(cluster))];
     parts.push(totals.iter().map(|line| escaped(&plain(line))).join("  \n"));
     let lost =

@@ -4,9 +4,12 @@ mod fold;
 pub mod listing;
 pub mod manifests;
 mod markdown;
+pub mod narrator;
 pub mod plan;
 mod preview;
 pub mod progress;
+pub mod roll;
+mod stale;
 mod totals;
 
 use std::{

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use cloudup_engine::{Change, Plan, Summary, Usage};
+use cloudup_engine::{Change, Plan, Stale, Summary, Usage};
 use serde::Serialize;
 
 use super::preview;
@@ -36,6 +36,8 @@ struct Json<'a> {
     digest: String,
     changes: &'a [Change],
     summary: Summary,
+    /// The machines that a roll would then replace.
+    stale: &'a [Stale],
     totals: Totals,
     warnings: &'a [String],
 }
@@ -58,6 +60,7 @@ impl PlanOutput {
                 digest: plan.digest(),
                 changes: &plan.changes,
                 summary: plan.summary(),
+                stale: &plan.stale,
                 totals: Totals { before: plan.before, after: plan.after },
                 warnings: &plan.warnings,
             }),

@@ -23,6 +23,7 @@ pub fn text(cluster: &str, plan: &Plan, full: bool) -> String {
         lines.push(String::new());
     }
     lines.extend(totals::lines(plan));
+    lines.extend(super::stale::after_plan(plan));
     lines.join("\n")
 }
 

@@ -1,8 +1,11 @@
 //! Taking Nodes out of service, and putting them back.
 
-use std::collections::{BTreeSet, HashSet};
+use std::{
+    collections::{BTreeSet, HashSet},
+    time::Duration,
+};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 pub use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::api::core::v1::{Pod, Taint};
 use kube::{
@@ -11,6 +14,7 @@ use kube::{
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
 
 use crate::{list_all, objects::NAMESPACE, patiently};
 
@@ -101,6 +105,30 @@ pub async fn delete(client: &Client, name: &str) -> Result<()> {
     match patiently(|| api.delete(name, &params)).await {
         Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
         other => Ok(other.map(drop)?),
+    }
+}
+
+/// Waits until the Node reports this release, as in `1.34.1`.
+pub async fn wait_for_kubelet(
+    client: &Client,
+    name: &str,
+    version: &str,
+    timeout: Duration,
+) -> Result<()> {
+    let (api, start) = (Api::<Node>::all(client.clone()), Instant::now());
+    let release =
+        |text: &str| text.trim_start_matches('v').split(['-', '+']).next().map(str::to_owned);
+    loop {
+        let node = patiently(|| api.get(name)).await?;
+        let reported = kubelet_version(&node).unwrap_or("no version");
+        if release(reported) == release(version) {
+            return Ok(());
+        }
+        ensure!(
+            start.elapsed() < timeout,
+            "after {timeout:?}, its kubelet reports {reported}, not {version}"
+        );
+        sleep(Duration::from_millis(500)).await;
     }
 }
 

@@ -309,10 +309,6 @@ fn describe(wait: &Wait, view: &View) -> String {
                 None => format!("machine {id} is missing"),
             }
         }
-        Wait::Machines(zone) => {
-            let trouble = view.zones.get(zone).and_then(|zone| zone.trouble.as_deref());
-            let why = trouble.unwrap_or("the cloud gives no reason");
-            format!("a new machine has not appeared in {zone}: {why}")
-        }
+        Wait::Machines(zone) => format!("a new machine has not appeared in {zone}"),
     }
 }

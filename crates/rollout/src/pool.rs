@@ -19,8 +19,6 @@ pub struct Zone {
     pub target: u32,
     /// How many belong here when no roll is under way. Read once, at the start of a roll.
     pub size: u32,
-    /// The cloud's own reason for being short of the target.
-    pub trouble: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

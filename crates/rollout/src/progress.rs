@@ -3,7 +3,10 @@
 //! A zone's target moves for two reasons: the roll, and an autoscaler. The roll writes down each of
 //! its own moves first, so any other difference is the autoscaler's and becomes part of the size.
 
-use std::{collections::BTreeMap, ops::RangeInclusive};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::RangeInclusive,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -111,7 +114,23 @@ impl Progress {
             let from = tally.from.take().unwrap_or(tally.target);
             tally.target = live.clamp(from.min(tally.target), from.max(tally.target));
         }
-        self.leaving.values_mut().for_each(|leaving| leaving.stage = Stage::Interrupted);
+        // A cloud can take a deletion off the target well before the machine shows it.
+        let mut uncounted: BTreeMap<&str, u32> = BTreeMap::new();
+        let listed = view.members.iter().filter(|member| member.health != Health::Deleting);
+        listed.clone().for_each(|member| *uncounted.entry(&member.zone).or_default() += 1);
+        for (zone, count) in &mut uncounted {
+            *count = count.saturating_sub(view.zones.get(*zone).map_or(0, |zone| zone.target));
+        }
+        let mut going = BTreeSet::new();
+        for member in listed.filter(|member| self.stage(member) == Some(Stage::Removing)) {
+            if let Some(count @ 1..) = uncounted.get_mut(member.zone.as_str()) {
+                *count -= 1;
+                going.insert(&member.id);
+            }
+        }
+        for (_, leaving) in self.leaving.iter_mut().filter(|(id, _)| !going.contains(id)) {
+            leaving.stage = Stage::Interrupted;
+        }
     }
 
     /// Takes in what others have done to the targets.

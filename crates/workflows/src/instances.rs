@@ -3,7 +3,7 @@
 use anyhow::Result;
 use cloudup_api::{Group, Role};
 use cloudup_engine::Lifecycles;
-use cloudup_models::pools::Machine;
+use cloudup_models::pools::{Machine, guards};
 use futures::future::try_join_all;
 use serde::Serialize;
 
@@ -25,7 +25,7 @@ pub struct Instance {
     /// Absent for a group that the manifests no longer mention.
     pub role: Option<&'static str>,
     pub status: Status,
-    /// The fields that only a new machine would get.
+    /// What only a new machine would get, each as `field: old → new`.
     pub changed: Vec<String>,
 }
 
@@ -44,7 +44,7 @@ impl Instances {
         roles: &[Role],
     ) -> Result<Self> {
         let request = Request { cluster: cluster.to_owned(), ..Request::default() };
-        let Intent { config, ledger, .. } =
+        let Intent { mut config, mut ledger, .. } =
             Intent::new(session, &request, &session.read(cluster).await?)?;
         let selected = selected_groups(&config, groups, roles)?;
         let is_selected =
@@ -52,6 +52,11 @@ impl Instances {
         let survey =
             Survey::take(session, cluster, Some(&config), &ledger, &Lifecycles::default()).await?;
         let mut machines = survey.machines();
+        // A version that an update would refuse is still shown as a difference.
+        let _ = guards::pace_upgrade(&mut config, &ledger.rolls, &machines);
+        ledger
+            .rolls
+            .follow_rotation(&config, ledger.cluster.revisions.unwrap_or_default().control_plane);
         machines.retain(|machine| is_selected(&machine.group));
         machines.sort_by(|one, other| (&one.group, &one.name).cmp(&(&other.group, &other.name)));
 
@@ -67,7 +72,7 @@ impl Instances {
                 Some([]) => Status::UpToDate,
                 Some(_) => Status::NeedsUpdate,
             };
-            let changed = changes.into_iter().flatten().map(|change| change.path).collect();
+            let changed = changes.into_iter().flatten().map(|change| change.to_string()).collect();
             Instance { machine, role: group.map(|group| group.role.slug()), status, changed }
         };
         Ok(Self {

@@ -11,6 +11,8 @@ pub mod inventory;
 pub mod listing;
 pub mod manifests;
 pub mod removal;
+pub mod roll;
+pub mod rotate;
 pub mod running;
 pub mod saved_plan;
 mod session;
@@ -18,6 +20,7 @@ mod store_access;
 pub mod stored;
 mod survey;
 pub mod update;
+pub mod upgrade;
 pub mod validate;
 
 pub use session::{Observer, Session};

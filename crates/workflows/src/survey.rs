@@ -6,7 +6,10 @@ use anyhow::{Context, Result};
 use cloudup_api::{Cloud, Config};
 use cloudup_clouds::is_access_denied;
 use cloudup_engine::{Finder, Lifecycles, Snapshot};
-use cloudup_models::{Connection, Ledger, Provider, bootstrap, pools::Machine};
+use cloudup_models::{
+    Connection, Ledger, Provider, bootstrap,
+    pools::{Fleet, Machine},
+};
 use cloudup_tasks::cluster::{self, Link};
 
 use crate::Session;
@@ -55,6 +58,10 @@ impl Survey {
 
     pub fn machines(&self) -> Vec<Machine> {
         self.providers.iter().flat_map(|provider| provider.machines(&self.snapshot)).collect()
+    }
+
+    pub fn fleets(&self) -> Vec<Fleet> {
+        self.providers.iter().flat_map(|provider| provider.fleets(&self.snapshot)).collect()
     }
 
     pub fn provider(&self, cloud: Cloud) -> Option<&dyn Provider> {

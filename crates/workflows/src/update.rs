@@ -1,15 +1,19 @@
 //! `update cluster`: find, build, plan, and apply.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use anyhow::{Context as _, Result};
-use cloudup_api::{Config, Document, Role};
+use cloudup_api::{Config, Document, Group, Role};
 use cloudup_engine::{Graph, Lifecycles, Plan, PlanOptions, Report};
-use cloudup_models::{Context, Ledger};
+use cloudup_models::{Context, Ledger, pools::Move};
 use cloudup_state::{State, Writer};
 use itertools::Itertools;
 
-use crate::{Observer, Session, Survey, access, manifests::Manifests};
+use crate::{
+    Observer, Session, Survey, access,
+    manifests::Manifests,
+    roll::{self, Shrinking},
+};
 
 const ID_LENGTH: usize = 12;
 
@@ -25,6 +29,8 @@ pub struct Request {
     pub groups: Vec<String>,
     pub roles: Vec<Role>,
     pub prune: bool,
+    /// How long the pods of a machine that goes may take to move. Unset: as in a roll.
+    pub drain_timeout: Option<Duration>,
 }
 
 /// Valid manifests and their ledger. Getting this far sends no request to a cloud.
@@ -33,6 +39,7 @@ pub struct Intent {
     pub config: Config,
     pub ledger: Ledger,
     pub(crate) options: PlanOptions,
+    pub(crate) drain_timeout: Option<Duration>,
 }
 
 pub struct Planned {
@@ -40,6 +47,7 @@ pub struct Planned {
     pub survey: Survey,
     pub graph: Graph,
     pub plan: Plan,
+    pub(crate) shrinking: Option<Arc<Shrinking>>,
 }
 
 impl Intent {
@@ -59,7 +67,7 @@ impl Intent {
             prune: request.prune,
             teardown: false,
         };
-        Ok(Self { manifests, config, ledger, options })
+        Ok(Self { manifests, config, ledger, options, drain_timeout: request.drain_timeout })
     }
 
     /// An apply must not go ahead with less than the manifests ask for, unless told to.
@@ -68,15 +76,43 @@ impl Intent {
     }
 
     /// Writes nothing.
-    pub async fn plan(self, session: &Session) -> Result<Planned> {
-        let Self { config, ledger, options, .. } = &self;
+    pub async fn plan(mut self, session: &Session) -> Result<Planned> {
+        let survey = self.survey(session).await?;
+        let held_back = roll::prepare(&mut self, &survey)?;
+        let (graph, plan) = self.build(session, &survey, None)?;
+        let mut planned = Planned { intent: self, survey, graph, plan, shrinking: None };
+        if Shrinking::prepare(session, &mut planned).await? {
+            let Planned { intent, survey, graph, .. } = &planned;
+            planned.plan = cloudup_engine::plan(graph, &survey.snapshot, &intent.options)?;
+        }
+        planned.plan.stale = roll::stale_machines(&planned);
+        planned.plan.warnings.extend(held_back);
+        Ok(planned)
+    }
+
+    pub(crate) async fn survey(&self, session: &Session) -> Result<Survey> {
+        let Self { config, ledger, options, .. } = self;
         let survey =
             Survey::take(session, &config.name, Some(config), ledger, &options.lifecycles).await?;
         crate::inventory::refuse_namesakes(&survey.snapshot, &config.name)?;
-        let context = Context::new(config, ledger, &survey.snapshot, session.cloud_only);
-        let graph = cloudup_models::build(&context)?;
-        let plan = cloudup_engine::plan(&graph, &survey.snapshot, options)?;
-        Ok(Planned { intent: self, survey, graph, plan })
+        Ok(survey)
+    }
+
+    pub(crate) fn build(
+        &self,
+        session: &Session,
+        survey: &Survey,
+        roll: Option<&Move>,
+    ) -> Result<(Graph, Plan)> {
+        let context =
+            Context::new(&self.config, &self.ledger, &survey.snapshot, session.cloud_only);
+        let graph = cloudup_models::build(&Context { roll, ..context })?;
+        let plan = cloudup_engine::plan(&graph, &survey.snapshot, &self.options)?;
+        Ok((graph, plan))
+    }
+
+    pub(crate) fn selects(&self, group: &Group) -> bool {
+        self.options.only_groups.as_ref().is_none_or(|only| only.contains(&group.name))
     }
 }
 
@@ -98,12 +134,19 @@ impl Planned {
         let mut ledger = intent.ledger.clone();
         ledger.label_keys.clone_from(&plan.label_keys);
         ledger.shared = graph.shared().map(ToString::to_string).collect();
+        roll::hand_over(self, &mut ledger);
         writer.save_ledger(&ledger).await?;
         writer.save_manifests(intent.manifests.to_store(|_| true), writer.purpose()).await?;
 
         observer.applying(plan);
         let report = self.run(session, writer, observer).await?;
+        if let Some(shrinking) = &self.shrinking
+            && let Err(error) = shrinking.finish(self, &report).await
+        {
+            tracing::warn!("{error:#}");
+        }
         if report.is_complete() {
+            roll::settle(self, writer).await?;
             self.forget_pruned_groups(writer).await?;
             if intent.options.only_groups.is_none() {
                 writer.mark_applied().await?;

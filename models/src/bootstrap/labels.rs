@@ -3,7 +3,7 @@
 //! A kubelet exits when given most labels under `kubernetes.io` and `k8s.io`, so it registers with
 //! its place and its group, and the control plane adds the rest.
 
-use cloudup_api::{Config, Group, Role};
+use cloudup_api::{Config, Group, Role, StringMap};
 use serde_json::{Value, json};
 
 use super::network;
@@ -31,14 +31,26 @@ pub(super) fn group_value(group: &str) -> String {
     if group.len() <= 63 { group.to_owned() } else { crate::names::fit(group, 63) }
 }
 
+/// Every label that is the same on all of a group's Nodes.
+pub(crate) fn node_labels(group: &Group) -> StringMap {
+    let mut labels = added(group);
+    labels.insert("cloudup.dev/group".into(), group_value(&group.name));
+    labels.insert(CLOUD.into(), group.cloud.to_string());
+    labels
+}
+
 pub(super) fn wanted(group: &Group) -> Value {
+    json!({"labels": added(group), "annotations": group.spec.node_annotations, "taints": taints(group)})
+}
+
+fn added(group: &Group) -> StringMap {
     let mut labels = group.node_labels.clone();
     labels.entry("kops.k8s.io/instancegroup".into()).or_insert_with(|| group_value(&group.name));
     labels.insert(role_label(group.role).into(), String::new());
     if group.role != Role::Node {
         labels.entry(NO_BALANCER.into()).or_default();
     }
-    json!({"labels": labels, "annotations": group.spec.node_annotations, "taints": taints(group)})
+    labels
 }
 
 pub(super) fn taints(group: &Group) -> Vec<Value> {

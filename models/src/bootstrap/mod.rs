@@ -17,6 +17,7 @@ mod steps;
 mod user_data;
 
 pub(crate) use checks::check;
+pub(crate) use labels::node_labels;
 pub use network::{API_PORT, Opening, openings};
 pub use script::{in_place_script, timeout};
 pub use site::*;

@@ -1,5 +1,6 @@
 //! What groups of machines have in common on every cloud.
 
+pub mod autoscaler;
 mod fleet;
 pub mod guards;
 mod machine;

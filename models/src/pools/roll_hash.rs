@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cloudup_api::{Cloud, Config, Group, Role};
+use cloudup_api::{Cloud, Config, FileAsset, GceMode, Group, Hook, PodNetwork, Role};
 use cloudup_engine::{FieldChange, digest_of};
 use semver::Version;
 use serde::{Deserialize, Serialize};
@@ -54,7 +54,13 @@ impl Inputs {
     pub(super) fn new(config: &Config, group: &Group, credentials: u32) -> Self {
         let mut inputs = Self::default();
         inputs.add_all(&machine(config, group));
-        if group.role != Role::Bastion {
+        if group.gce.mode == GceMode::Standalone {
+            // An update changes these on the running machine.
+            inputs.0.remove("gce.networkTags");
+        }
+        if group.role == Role::Bastion {
+            inputs.add_all(&bastion(group));
+        } else {
             inputs.add_all(&node(config, group));
             inputs.add(CREDENTIALS, &json!((credentials > 0).then_some(credentials)));
         }
@@ -70,6 +76,10 @@ impl Inputs {
 
     pub fn kubernetes_version(&self) -> Option<Version> {
         self.0.get(KUBERNETES_VERSION)?.as_str()?.parse().ok()
+    }
+
+    pub fn has_role(&self, role: Role) -> bool {
+        self.0.get("role").is_some_and(|it| it == role.slug())
     }
 
     pub(super) fn credentials(&self) -> u64 {
@@ -152,16 +162,7 @@ fn machine(config: &Config, group: &Group) -> Value {
 
 fn node(config: &Config, group: &Group) -> Value {
     let (spec, node) = (&config.spec, &group.node);
-    let hook = |hook: &cloudup_api::Hook| {
-        let digest = digest_of(&cloudup_api::Hook { roles: Vec::new(), ..hook.clone() });
-        (hook.name.clone().unwrap_or_else(|| format!("{digest:.8}")), digest)
-    };
-    let file = |file: &cloudup_api::FileAsset| {
-        let mode = file.mode.as_deref().unwrap_or("0440").trim_start_matches('0');
-        let usual = format!("/srv/kubernetes/assets/{}", file.name);
-        let path = file.path.as_ref().unwrap_or(&usual);
-        (file.name.clone(), digest_of(&(path, mode, &file.content, file.is_base64)))
-    };
+    let is_routed = matches!(config.pod_network, PodNetwork::Kubenet | PodNetwork::Gce);
     // Of two settings with one name, the later wins.
     let sysctls = node.sysctl_parameters.iter().filter_map(|it| it.split_once('='));
     let sysctls: BTreeMap<_, _> =
@@ -175,11 +176,41 @@ fn node(config: &Config, group: &Group) -> Value {
         "sysctlParameters": sysctls,
         "packages": node.packages,
         "assets": spec.assets,
+        "nonMasqueradeCIDR": is_routed.then_some(config.non_masquerade_cidr),
         "egressProxy": spec.egress_proxy,
         "clusterDNSDomain": config.cluster_dns_domain,
         // Machines in a cluster that spans clouds announce their public addresses when they boot.
         "spansClouds": (config.clouds().len() > 1).then_some(true),
     })
+}
+
+/// Of the cluster's extras, a bastion gets only those that name its role.
+fn bastion(group: &Group) -> Value {
+    let (node, own) = (&group.node, &group.spec);
+    let hooks =
+        node.hooks.iter().filter(|it| it.roles.contains(&Role::Bastion) || own.hooks.contains(it));
+    let files = node
+        .file_assets
+        .iter()
+        .filter(|it| it.roles.contains(&Role::Bastion) || own.file_assets.contains(it));
+    json!({
+        "hooks": hooks.map(hook).collect::<BTreeMap<_, _>>(),
+        "fileAssets": files.map(file).collect::<BTreeMap<_, _>>(),
+        "sysctlParameters": own.sysctl_parameters,
+        "packages": own.packages.iter().collect::<BTreeSet<_>>(),
+    })
+}
+
+fn hook(hook: &Hook) -> (String, String) {
+    let digest = digest_of(&Hook { roles: Vec::new(), ..hook.clone() });
+    (hook.name.clone().unwrap_or_else(|| format!("{digest:.8}")), digest)
+}
+
+fn file(file: &FileAsset) -> (String, String) {
+    let mode = file.mode.as_deref().unwrap_or("0440").trim_start_matches('0');
+    let usual = format!("/srv/kubernetes/assets/{}", file.name);
+    let path = file.path.as_ref().unwrap_or(&usual);
+    (file.name.clone(), digest_of(&(path, mode, &file.content, file.is_base64)))
 }
 
 fn server(config: &Config, group: &Group) -> Value {

@@ -8,7 +8,7 @@ use cloudup_rollout::Progress;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Inputs, Machine};
+use super::{Fleet, Inputs, Machine};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -19,6 +19,8 @@ pub struct Rolls {
     pub applied: BTreeMap<String, String>,
     /// How many stages of credential rotation each group has been asked to follow.
     credentials: BTreeMap<String, u32>,
+    /// A stage of a credential rotation has begun and not ended.
+    pub is_rotating: bool,
     /// Rolls that have not finished, by group.
     pub progress: BTreeMap<String, Progress>,
     /// The hashes of machines that were updated in place, by id. Their labels are out of date.
@@ -67,7 +69,7 @@ impl Rolls {
 
     /// Whether a machine was made before this revision of the keys.
     pub fn predates(&self, machine: &Machine, revision: u32) -> bool {
-        self.built_from(machine).is_none_or(|inputs| inputs.credentials() < revision.into())
+        self.built_from(machine).map_or(0, Inputs::credentials) < u64::from(revision)
     }
 
     /// Notes that an update is about to apply this group.
@@ -77,8 +79,8 @@ impl Rolls {
         self.inputs.insert(inputs.hash(), inputs);
     }
 
-    /// Drops what no longer speaks of any group or machine. `templates` are the fleets' hashes.
-    pub fn tidy(&mut self, config: &Config, machines: &[Machine], templates: &[&str]) {
+    /// Drops what no longer speaks of any group or machine.
+    pub fn tidy(&mut self, config: &Config, machines: &[Machine], fleets: &[Fleet]) {
         let ids: BTreeSet<&String> = machines.iter().map(|machine| &machine.id).collect();
         self.renewed.retain(|id, _| ids.contains(id));
         self.forced.retain(|id| ids.contains(id));
@@ -89,7 +91,10 @@ impl Rolls {
         });
         let carried = machines.iter().filter_map(|machine| machine.roll_hash.as_ref());
         let used = carried.chain(self.applied.values()).chain(self.renewed.values());
-        let used: BTreeSet<&str> = used.map(String::as_str).chain(templates.to_vec()).collect();
+        let used: BTreeSet<&str> = used
+            .map(String::as_str)
+            .chain(fleets.iter().filter_map(|it| it.roll_hash.as_deref()))
+            .collect();
         self.inputs.retain(|hash, _| used.contains(hash.as_str()));
     }
 }

@@ -62,6 +62,6 @@ fn row(Instance { machine, role, status, changed }: Instance) -> [String; 10] {
         machine.group,
         machine.machine_type,
         machine.zone,
-        changed.join(","),
+        changed.join("; "),
     ]
 }

@@ -65,6 +65,13 @@ enum What {
     #[command(alias = "instance")]
     Instances(instances::Args),
 
+    /// A cluster's certificate authorities and keys, and when they expire
+    #[command(alias = "keypair", after_help = "Example:\n  cloudup get keypairs prod.example.com")]
+    Keypairs {
+        /// The cluster
+        name: Option<String>,
+    },
+
     /// A cluster's SSH public keys
     #[command(aliases = ["sshpublickey", "ssh"])]
     #[command(after_help = "Example:\n  cloudup get sshpublickeys prod.example.com")]
@@ -103,6 +110,9 @@ async fn get(args: &Args, globals: &Globals, session: &Session) -> Result<()> {
         }
         Some(What::Instances(what)) => {
             return instances::print(what, session, &cluster(&what.name)?, args.format).await;
+        }
+        Some(What::Keypairs { name }) => {
+            return super::rotate::print_keypairs(session, &cluster(name)?, args.format).await;
         }
         Some(What::Instancegroups { groups }) => {
             let mut listing = Listing::read(session, &cluster(&None)?).await?;

@@ -142,7 +142,12 @@ impl Planner<'_> {
     fn update(&mut self, task: &Task<'_>, differences: Differences, releases: BTreeSet<Key>) {
         let (key, group) = (task.node.key.clone(), task.node.group.clone());
         if !differences.roll.is_empty() {
-            self.stale.push(Stale { key: key.clone(), group, fields: differences.roll });
+            self.stale.push(Stale {
+                key: key.clone(),
+                machine: key.name().to_owned(),
+                group,
+                fields: differences.roll,
+            });
         }
         if !differences.update.is_empty() {
             let update = decision(Action::Update, task, differences.update);

@@ -75,7 +75,9 @@ impl Change {
 /// A machine whose differences only a new machine can take.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Stale {
+    /// The machine's own resource, or the one that runs it.
     pub key: Key,
+    pub machine: String,
     pub group: Option<String>,
     pub fields: Vec<FieldChange>,
 }

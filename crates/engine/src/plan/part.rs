@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Action, Change, Operation, Plan, PlannedStep};
+use super::{Action, Change, Decision, Operation, Plan, PlannedStep};
 use crate::{Key, Owner, Snapshot};
 
 impl Plan {
@@ -33,26 +33,24 @@ impl Plan {
         }
     }
 
-    /// Deletes one of our resources, and leaves whatever uses it.
-    pub fn deleting(snapshot: &Snapshot, key: &Key) -> Self {
-        let seen = snapshot.observed(key).map(|found| found.seen());
-        let Some(seen) = seen.filter(|seen| *seen.owner == Owner::Ours) else {
-            return Self::default();
-        };
-        let change = Change {
-            action: Action::Delete,
-            kind: seen.kind.name,
-            name: key.name().to_owned(),
-            group: None,
-            headline: String::new(),
-            fields: Vec::new(),
-            reason: None,
-            succeeds: None,
-        };
-        let (operation, key) = (Operation::Delete, key.clone());
-        let step =
-            PlannedStep { operation, key, change: 0, after: Vec::new(), chain: 1, lock: None };
-        Self { changes: vec![change], steps: vec![step], ..Self::default() }
+    /// Deletes those of these resources that are ours, and leaves whatever uses them.
+    pub fn deleting(snapshot: &Snapshot, keys: &[&Key]) -> Self {
+        let mut plan = Self::default();
+        for &key in keys {
+            let seen = snapshot.observed(key).map(|found| found.seen());
+            let Some(seen) = seen.filter(|seen| *seen.owner == Owner::Ours) else { continue };
+            let (operation, change) = (Operation::Delete, plan.changes.len());
+            plan.changes.push(Decision::new(Action::Delete, seen.kind, key, seen.group).change);
+            plan.steps.push(PlannedStep {
+                operation,
+                key: key.clone(),
+                change,
+                after: Vec::new(),
+                chain: 1,
+                lock: None,
+            });
+        }
+        plan
     }
 }
 

@@ -151,7 +151,7 @@ impl Pool for Simulation {
             },
         };
         self.request(|state| {
-            let zone = |name: &str, size| Zone { target: state.count(name), size, trouble: None };
+            let zone = |name: &str, size| Zone { target: state.count(name), size };
             View {
                 zones: state.sizes.iter().map(|(it, size)| (it.clone(), zone(it, *size))).collect(),
                 members: state.machines.iter().map(member).collect(),

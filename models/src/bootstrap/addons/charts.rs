@@ -20,6 +20,8 @@ pub(super) const METRICS_SERVER: Chart =
     chart("metrics-server", "3.13.0", "https://kubernetes-sigs.github.io/metrics-server", SYSTEM);
 pub(super) const CERT_MANAGER: Chart =
     chart("cert-manager", "v1.19.1", "https://charts.jetstack.io", "cert-manager");
+pub(super) const AUTOSCALER: Chart =
+    chart("cluster-autoscaler", "9.52.1", "https://kubernetes.github.io/autoscaler", SYSTEM);
 pub(super) const LINODE_CONTROLLER: Chart = chart(
     "ccm-linode",
     "v0.9.2",

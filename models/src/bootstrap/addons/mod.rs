@@ -1,5 +1,6 @@
 //! The Helm releases that the control plane keeps installed.
 
+mod autoscaler;
 mod charts;
 mod clouds;
 mod networks;
@@ -69,6 +70,7 @@ pub(super) fn wanted(context: &Context<'_>, access: &Access, graph: &mut Graph) 
     let (config, spec) = (context.config, &context.config.spec);
     let mut addons = Vec::from_iter(networks::plugin(config));
     addons.extend(clouds::integration(context, access, graph));
+    addons.extend(autoscaler::addon(config, access, graph));
     if spec.metrics_server.enabled {
         // Only the control plane is let through to the kubelets in other clouds.
         let mut values = if network::spans_clouds(config) { on_control_plane() } else { json!({}) };

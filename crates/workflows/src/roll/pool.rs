@@ -1,0 +1,413 @@
+//! A group, or the whole control plane, as the rollout sees it. The same on every cloud.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, anyhow, bail};
+use async_trait::async_trait;
+use cloudup_api::{Group, Role};
+use cloudup_kubernetes::nodes;
+use cloudup_models::{
+    Ledger, Provider,
+    pools::{CONTROL_PLANE, Fleet, Machine, MachineState, Move, guards},
+};
+use cloudup_rollout::{
+    Amount, Event, Health, Member, Options, Policy, Pool, Progress, Strategy, View, Zone,
+};
+use futures::{StreamExt, TryStreamExt, stream};
+use tokio::time::sleep;
+
+use super::{Choice, Declined, Run, lock, watch::Look};
+
+const POLL: Duration = Duration::from_secs(4);
+const USUAL_INTERVAL: Duration = Duration::from_secs(15);
+/// How long the API may be away while nodes roll. It can be restarting, or electing a leader.
+const LONGEST_OUTAGE: Duration = Duration::from_mins(2);
+const NODES_AT_ONCE: usize = 16;
+
+pub(super) struct GroupPool<'a> {
+    pub name: &'a str,
+    run: &'a Run<'a>,
+    groups: &'a [&'a Group],
+    /// Has the role and the cloud of them all.
+    first: &'a Group,
+    known: Mutex<Known>,
+    is_halting: AtomicBool,
+    was_declined: AtomicBool,
+    followed: AtomicBool,
+}
+
+#[derive(Default)]
+struct Known {
+    look: Option<Arc<Look>>,
+    /// The ids of the machines to replace. Fixed at the start, so that a roll always ends.
+    stale: BTreeSet<String>,
+    /// Machines that were broken already, and are no concern of a roll of one other machine.
+    overlooked: BTreeSet<String>,
+    /// The name of each machine's Node, for after the machine has gone.
+    node_names: BTreeMap<String, String>,
+}
+
+impl<'a> GroupPool<'a> {
+    pub fn new(run: &'a Run<'a>, groups: &'a [&'a Group]) -> Option<Self> {
+        let first = *groups.first()?;
+        let name = if first.role == Role::ControlPlane { CONTROL_PLANE } else { &first.name };
+        let [is_halting, was_declined, followed] = Default::default();
+        Some(Self {
+            name,
+            run,
+            groups,
+            first,
+            known: Mutex::default(),
+            is_halting,
+            was_declined,
+            followed,
+        })
+    }
+
+    pub fn followed_another_failure(&self) -> bool {
+        self.followed.load(Relaxed)
+    }
+
+    pub async fn roll(&self) -> Result<()> {
+        let (run, rolls) = (self.run, self.run.ledger().await?.rolls);
+        let progress = rolls.progress.get(self.name).cloned().unwrap_or_default();
+        let look = self.look().await?;
+        if !progress.is_empty() && self.fleets(&look).next().is_none() {
+            run.finish_machines(self.groups).await?;
+        }
+        let is_single = matches!(run.inspection.request.choice, Choice::One { .. });
+        let (stale, others): (Vec<_>, Vec<_>) =
+            self.machines(&look).partition(|it| run.inspection.wants_replaced(&rolls, it));
+        if self.first.role == Role::Node && !is_single {
+            self.mark_nodes(&look, &stale, true).await?;
+        }
+        let is_kept = |machine: &Machine| {
+            let group = self.groups.iter().find(|group| group.name == machine.group);
+            !is_single && group.is_some_and(|group| !group.rolling_update.drain_and_terminate)
+        };
+        if progress.is_empty() && !stale.is_empty() && stale.iter().all(|machine| is_kept(machine))
+        {
+            return Ok(());
+        }
+        {
+            let mut known = lock(&self.known);
+            known.stale = stale.iter().filter(|it| !is_kept(it)).map(|it| it.id.clone()).collect();
+            let broken =
+                others.iter().filter(|it| look.health(it, self.first.role) != Health::Ready);
+            if is_single && self.first.role != Role::ControlPlane {
+                known.overlooked = broken.map(|machine| machine.id.clone()).collect();
+            }
+        }
+        let report = |event: Event| {
+            if matches!(event, Event::Halting(_)) {
+                self.is_halting.store(true, Relaxed);
+                run.has_failed.store(true, Relaxed);
+            }
+            run.observer.event(self.name, event);
+        };
+        let policy = self.policy(&stale);
+        let outcome =
+            cloudup_rollout::roll(self, progress, &policy, &self.options(), &report).await;
+        let unmarked = self.unmark_all().await;
+        match outcome {
+            Err(error) => Err(self.explained(error).await),
+            Ok(()) => unmarked,
+        }
+    }
+
+    fn policy(&self, stale: &[&Machine]) -> Policy {
+        let (group, inspection) = (self.first, self.run.inspection);
+        let amount = |amount| match amount {
+            cloudup_api::Amount::Count(count) => Amount::Count(count),
+            cloudup_api::Amount::Percent(percent) => Amount::Percent(percent),
+        };
+        let one_by_one =
+            |surge: bool| (Amount::Count(surge.into()), Amount::Count((!surge).into()));
+        let settings = &group.rolling_update;
+        let (max_surge, max_unavailable) = match inspection.request.choice {
+            _ if group.role != Role::Node => one_by_one(false),
+            Choice::One { surge, .. } => one_by_one(surge),
+            _ if inspection.request.interactive => one_by_one(!settings.max_surge.is_zero()),
+            _ => (amount(settings.max_surge), amount(settings.max_unavailable)),
+        };
+        // Whoever asks for a new machine is given one, and nothing is updated without Kubernetes.
+        let is_in_place =
+            guards::updates_in_place(group) && !stale.iter().any(|it| inspection.is_requested(it));
+        let strategy = match group.role {
+            Role::ControlPlane => Strategy::Quorum,
+            _ if is_in_place => Strategy::InPlace,
+            _ => Strategy::Replace,
+        };
+        let sum = |of: fn(&Group) -> u32| self.groups.iter().map(|group| of(group)).sum();
+        let bounds = sum(|group| group.min_size)..=sum(|group| group.max_size);
+        Policy { strategy, max_surge, max_unavailable, bounds }
+    }
+
+    fn options(&self) -> Options {
+        let pace = &self.run.inspection.request.pace;
+        let interval = match self.first.role {
+            Role::Bastion => pace.bastion_interval,
+            Role::ControlPlane | Role::ApiServer => pace.control_plane_interval,
+            Role::Node => pace.node_interval,
+        };
+        let cloud_only = self.run.session.cloud_only;
+        // Passing over a member that never came back would be a step towards losing etcd.
+        let may_pass_over = self.first.role != Role::ControlPlane;
+        Options {
+            poll: POLL,
+            timeout: pace.validation_timeout,
+            interval: interval.unwrap_or(if cloud_only { Duration::ZERO } else { USUAL_INTERVAL }),
+            validate_count: if cloud_only { 1 } else { pace.validate_count },
+            fail_on_drain_error: pace.fail_on_drain_error,
+            fail_on_validate_error: pace.fail_on_validate_error || !may_pass_over,
+        }
+    }
+
+    /// The control plane's own roll may take the API away, so it does not wait for it here.
+    async fn look(&self) -> Result<Arc<Look>> {
+        let start = Instant::now();
+        loop {
+            let look = self.run.watch.look().await?;
+            let needs_api = matches!(self.first.role, Role::Node | Role::ApiServer);
+            let patience = LONGEST_OUTAGE.min(self.run.inspection.request.pace.validation_timeout);
+            match look.kubernetes_failure().filter(|_| needs_api) {
+                Some(error) if start.elapsed() > patience => {
+                    bail!("cannot reach Kubernetes: {error:#}")
+                }
+                Some(_) => sleep(POLL / 4).await,
+                None => {
+                    let mut known = lock(&self.known);
+                    let named = |it: &Machine| {
+                        Some((it.name.clone(), nodes::name(look.node(it)?).to_owned()))
+                    };
+                    known.node_names.extend(self.machines(&look).filter_map(named));
+                    return Ok(known.look.insert(look).clone());
+                }
+            }
+        }
+    }
+
+    fn last_look(&self) -> Result<Arc<Look>> {
+        lock(&self.known).look.clone().context("the group has not been read")
+    }
+
+    fn has(&self, group: &str) -> bool {
+        self.groups.iter().any(|it| it.name == group)
+    }
+
+    fn machines<'l>(&self, look: &'l Look) -> impl Iterator<Item = &'l Machine> {
+        look.machines.iter().filter(|machine| self.has(&machine.group))
+    }
+
+    fn fleets<'l>(&self, look: &'l Look) -> impl Iterator<Item = &'l Fleet> {
+        look.fleets.iter().filter(|fleet| self.has(&fleet.group))
+    }
+
+    /// What is resized as one: a fleet, a zone of standalone machines, or a control-plane group.
+    fn zone_of<'l>(&self, look: &'l Look, machine: &'l Machine) -> &'l str {
+        match self.fleets(look).find(|fleet| fleet.resource == machine.resource) {
+            Some(fleet) => &fleet.zone,
+            None if self.first.role == Role::ControlPlane => &machine.group,
+            None => &machine.zone,
+        }
+    }
+
+    fn provider(&self) -> Result<&dyn Provider> {
+        let provider = self.run.inspection.planned.survey.provider(self.first.cloud);
+        provider.with_context(|| format!("the cluster has never used {}", self.first.cloud))
+    }
+
+    /// The Node's name, unless the machine never has one or Kubernetes is not asked.
+    fn node_name(&self, machine: &str) -> Option<String> {
+        let has_node = !self.run.session.cloud_only && self.first.role != Role::Bastion;
+        let known = lock(&self.known).node_names.get(machine).cloned();
+        has_node.then(|| known.unwrap_or_else(|| machine.to_owned()))
+    }
+
+    async fn mark_nodes(&self, look: &Look, machines: &[&Machine], as_stale: bool) -> Result<()> {
+        let nodes = machines.iter().filter_map(|machine| look.node(machine));
+        let names = nodes
+            .filter(|node| as_stale || nodes::is_marked(node))
+            .map(|it| nodes::name(it).to_owned());
+        let change = |name: String| async move {
+            let client = self.run.watch.client()?;
+            if as_stale {
+                nodes::taint_stale(&client, &name).await
+            } else {
+                nodes::release(&client, &name).await
+            }
+        };
+        stream::iter(names.collect::<Vec<_>>())
+            .map(change)
+            .buffer_unordered(NODES_AT_ONCE)
+            .try_collect()
+            .await
+    }
+
+    async fn unmark_all(&self) -> Result<()> {
+        let look = self.run.watch.look().await?;
+        let staying =
+            self.machines(&look).filter(|machine| machine.state != MachineState::Deleting);
+        self.mark_nodes(&look, &staying.collect::<Vec<_>>(), false).await
+    }
+
+    /// The cloud's own words on why machines are not appearing.
+    async fn trouble(&self, look: &Look) -> Option<String> {
+        let errors =
+            self.provider().ok()?.group_errors(&look.snapshot, &self.first.name).await.ok()?;
+        (!errors.is_empty()).then(|| errors.join("; "))
+    }
+
+    async fn explained(&self, error: anyhow::Error) -> anyhow::Error {
+        if self.was_declined.load(Relaxed) {
+            return error.context(Declined);
+        }
+        let Ok(look) = self.last_look() else { return error };
+        match self.trouble(&look).await {
+            Some(trouble) => anyhow!("{error:#}\nthe cloud says: {trouble}"),
+            None => error,
+        }
+    }
+}
+
+#[async_trait]
+impl Pool for GroupPool<'_> {
+    async fn observe(&self) -> Result<View> {
+        if !self.is_halting.load(Relaxed) {
+            if self.was_declined.load(Relaxed) {
+                bail!("asked to stop");
+            } else if self.run.has_failed.load(Relaxed) {
+                self.followed.store(true, Relaxed);
+                bail!("the roll of another group has failed");
+            }
+        }
+        let look = self.look().await?;
+        let known = lock(&self.known);
+        let mut view = View::default();
+        for fleet in self.fleets(&look) {
+            view.zones
+                .insert(fleet.zone.clone(), Zone { target: fleet.target, size: fleet.target });
+        }
+        let is_standalone = view.zones.is_empty();
+        let is_control_plane = self.first.role == Role::ControlPlane;
+        if is_control_plane {
+            let zone =
+                |group: &&Group| (group.name.clone(), Zone { target: 0, size: group.min_size });
+            view.zones.extend(self.groups.iter().map(zone));
+        } else if is_standalone {
+            view.zones.extend(self.first.zones.iter().map(|zone| (zone.clone(), Zone::default())));
+        }
+        for machine in self.machines(&look) {
+            let zone = self.zone_of(&look, machine).to_owned();
+            let mut health = look.health(machine, self.first.role);
+            if health != Health::Deleting && known.overlooked.contains(&machine.id) {
+                health = Health::Ready;
+            }
+            if is_standalone && health != Health::Deleting {
+                let zone = view.zones.entry(zone.clone()).or_default();
+                zone.target += 1;
+                zone.size += u32::from(!is_control_plane);
+            }
+            let (id, name) = (machine.id.clone(), machine.name.clone());
+            view.members.push(Member { stale: known.stale.contains(&id), id, name, zone, health });
+        }
+        Ok(view)
+    }
+
+    async fn save(&self, progress: &Progress) -> Result<()> {
+        let change = |ledger: &mut Ledger| {
+            ledger.rolls.progress.insert(self.name.to_owned(), progress.clone());
+            ledger.rolls.progress.retain(|_, progress| !progress.is_empty());
+        };
+        self.run.writer.edit_ledger(change).await
+    }
+
+    async fn grow(&self, zone: &str, count: u32) -> Result<()> {
+        let look = self.last_look()?;
+        if let Some(fleet) = self.fleets(&look).find(|fleet| fleet.zone == zone) {
+            return self.provider()?.grow(&look.snapshot, fleet, count).await;
+        }
+        let group = if self.first.role == Role::ControlPlane { zone } else { self.name };
+        self.run
+            .add_machines(group, &Move::Add { group: group.into(), zone: zone.into(), count })
+            .await
+    }
+
+    async fn remove(&self, members: &[Member]) -> Result<()> {
+        let look = self.last_look()?;
+        let is_named = |machine: &&Machine| members.iter().any(|member| member.id == machine.id);
+        let machines: Vec<Machine> = self.machines(&look).filter(is_named).cloned().collect();
+        let resource = machines.first().map(|machine| &machine.resource);
+        if let Some(fleet) = self.fleets(&look).find(|fleet| Some(&fleet.resource) == resource) {
+            return self.provider()?.delete_machines(&look.snapshot, fleet, &machines).await;
+        }
+        // The API may go with the machine, and its replacement must not inherit a Ready Node.
+        if self.first.role == Role::ControlPlane {
+            for name in machines.iter().filter_map(|machine| self.node_name(&machine.name)) {
+                nodes::delete(&self.run.watch.client()?, &name).await?;
+            }
+        }
+        self.run.remove_machines(&machines).await
+    }
+
+    async fn drain(&self, member: &Member) -> Result<()> {
+        let request = &self.run.inspection.request;
+        let must_ask = request.interactive && !self.is_halting.load(Relaxed);
+        if must_ask && !self.run.observer.may_drain(&member.name) {
+            // Not an error of the drain, which an option could pass over: the next look stops the roll.
+            self.was_declined.store(true, Relaxed);
+            return std::future::pending().await;
+        }
+        let Some(node) = self.node_name(&member.name) else { return Ok(()) };
+        cloudup_kubernetes::drain(&self.run.watch.client()?, &node, request.pace.drain_timeout)
+            .await?;
+        if member.health == Health::Ready {
+            sleep(request.pace.post_drain_delay).await;
+        }
+        Ok(())
+    }
+
+    async fn release(&self, name: &str) -> Result<()> {
+        // If the API is away, the cordon is lifted when the roll ends.
+        let is_away = self.last_look()?.kubernetes_failure().is_some();
+        let Some(node) = self.node_name(name).filter(|_| !is_away) else { return Ok(()) };
+        nodes::release(&self.run.watch.client()?, &node).await
+    }
+
+    async fn renew(&self, member: &Member) -> Result<()> {
+        let inspection = self.run.inspection;
+        let node = self.node_name(&member.name).context(
+            "its group is updated in place, which needs Kubernetes\nhelp: leave out --cloudonly",
+        )?;
+        let script = cloudup_models::bootstrap::in_place_script(self.first)?;
+        let (client, timeout) =
+            (self.run.watch.client()?, inspection.request.pace.validation_timeout);
+        cloudup_kubernetes::run_on_host(&client, &node, &script, timeout).await?;
+        nodes::wait_for_kubelet(
+            &client,
+            &node,
+            &self.first.kubernetes_version.to_string(),
+            timeout,
+        )
+        .await?;
+        let hash = inspection.wanted_hash(self.name).context("its group was not inspected")?;
+        let record =
+            |ledger: &mut Ledger| drop(ledger.rolls.renewed.insert(member.id.clone(), hash));
+        self.run.writer.edit_ledger(record).await?;
+        lock(&self.known).stale.remove(&member.id);
+        Ok(())
+    }
+
+    async fn forget(&self, name: &str) -> Result<()> {
+        let node = self.node_name(name).filter(|_| self.first.role != Role::ControlPlane);
+        let Some(node) = node else { return Ok(()) };
+        nodes::delete(&self.run.watch.client()?, &node).await
+    }
+}
