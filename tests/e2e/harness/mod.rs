@@ -1,10 +1,12 @@
 //! What every end-to-end test starts from.
 
+mod kubernetes;
 mod run;
 mod world;
 
 use std::path::{Path, PathBuf};
 
+pub use kubernetes::Kubernetes;
 pub use run::Run;
 pub use world::World;
 

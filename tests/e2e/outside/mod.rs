@@ -1,1 +1,2 @@
 //! Checks against programs and specs that others wrote. `tests/tools/install` installs them.
+mod kubernetes;

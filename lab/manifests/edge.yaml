@@ -1,0 +1,8 @@
+apiVersion: kops.k8s.io/v1alpha2
+kind: InstanceGroup
+metadata:
+  name: edge
+spec:
+  role: Node
+  minSize: 1
+  subnets: [edge]

@@ -1,0 +1,34 @@
+"""The emulated clouds that hold the lab's cluster."""
+
+import json
+import shlex
+import subprocess
+import urllib.request
+from pathlib import Path
+
+from machines import Json
+
+URL = "http://127.0.0.1:4000"
+
+
+class Sandbox:
+    def __init__(self, cloudup: str, folder: Path) -> None:
+        command = [cloudup, "sandbox", "serve", "--port", URL.rpartition(":")[2]]
+        with (folder / "sandbox.env").open("w") as output:
+            self.process = subprocess.Popen(command, stdout=output, stderr=subprocess.PIPE, env={"HOME": folder})
+        assert self.process.stderr
+        # It says where it is once it has printed the variables.
+        self.process.stderr.readline()
+        words = shlex.split((folder / "sandbox.env").read_text())
+        self.variables = dict(word.split("=", 1) for word in words if "=" in word)
+
+    def call(self, method: str, path: str, body: object = None) -> Json:
+        token = self.variables["GOOGLE_OAUTH_ACCESS_TOKEN"]
+        headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        data = None if body is None else json.dumps(body).encode()
+        request = urllib.request.Request(URL + path, data, headers, method=method)
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
+            return dict(json.load(reply))
+
+    def dump(self) -> Json:
+        return self.call("GET", "/sandbox/dump")
