@@ -1,6 +1,7 @@
 //! Builders that turn manifests into tasks. Building is pure: all that it knows of the cloud is
 //! the snapshot that it is given.
 
+mod azure;
 pub mod bootstrap;
 mod context;
 mod gce;
@@ -23,7 +24,7 @@ fn model(cloud: Cloud) -> Result<&'static dyn Model> {
 
         Cloud::Linode => bail!("Linode is not supported"),
 
-        Cloud::Azure => bail!("Azure is not supported"),
+        Cloud::Azure => Ok(&azure::AzureModel),
     }
 }
 

@@ -1,4 +1,5 @@
 //! Resource kinds of each cloud.
 
+pub mod azure;
 pub mod cluster;
 pub mod gce;

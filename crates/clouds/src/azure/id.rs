@@ -76,6 +76,10 @@ impl Id {
         let below = path.rsplit_once("/providers/").map_or("", |(_, below)| below);
         let mut parts = below.split('/');
         match (parts.next(), parts.next()) {
+            // A scale set's interfaces and addresses are served only at this old version.
+            _ if matches!(parts.nth(1), Some("networkinterfaces" | "publicipaddresses")) => {
+                "2018-10-01"
+            }
             (Some("microsoft.compute"), Some("disks")) => "2024-03-02",
             (Some("microsoft.compute"), _) => "2024-11-01",
             (Some("microsoft.network"), _) => "2024-05-01",

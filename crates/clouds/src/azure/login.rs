@@ -24,7 +24,7 @@ const HOW_TO_LOG_IN: &str = "cannot log in to Azure. Run `az login`, or set AZUR
 
 #[derive(Clone, Copy)]
 pub(super) struct NationalCloud {
-    pub name: &'static str,
+    name: &'static str,
     pub manager: &'static str,
     authority: &'static str,
 }

@@ -3,6 +3,7 @@
 //! Resources stay JSON values. A PUT replaces the whole resource, so a writer must send back
 //! everything that it read, including the fields that it has never heard of.
 
+mod boot_log;
 mod errors;
 mod id;
 mod login;
@@ -31,8 +32,7 @@ pub struct Client {
     http: Http,
     endpoint: Url,
     limiters: Limiters,
-    /// The cloud's name as Kubernetes's controllers spell it.
-    pub cloud_name: &'static str,
+    environment: Environment,
 }
 
 #[derive(Deserialize)]
@@ -58,7 +58,7 @@ impl Client {
             http: Http::new(environment, tokens, errors::Arm),
             endpoint: environment.endpoint("AZURE_RESOURCE_MANAGER_ENDPOINT", cloud.manager)?,
             limiters: limiters.clone(),
-            cloud_name: cloud.name,
+            environment: environment.clone(),
         })
     }
 

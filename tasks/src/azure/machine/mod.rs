@@ -1,0 +1,21 @@
+//! Standalone machines and scale sets.
+
+mod hardware;
+mod identities;
+mod instances;
+mod scale_set;
+mod standalone;
+
+pub use self::{
+    hardware::{DataDisk, Hardware, Image, OsDisk, Plan, Security, Spot},
+    identities::Identities,
+    instances::{Instance, Power},
+    scale_set::ScaleSet,
+    standalone::{LastingDisk, VirtualMachine},
+};
+pub use super::interface::Attachment;
+
+/// The tag for the roll hash of a machine, or of a scale set's next machine.
+const ROLL_HASH: &str = "cloudup-roll-hash";
+/// The tag for the fingerprint of custom data, which Azure never gives back.
+const USER_DATA: &str = "cloudup-user-data";
