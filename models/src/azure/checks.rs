@@ -6,8 +6,8 @@ use cloudup_engine::Graph;
 use cloudup_tasks::azure::{Catalog, ScaleSet, VirtualMachine};
 use itertools::Itertools;
 
-use super::{existing_network, hardware, resource_group, scale_sets, tags};
-use crate::Context;
+use super::{existing_network, hardware, resource_group, tags};
+use crate::{Context, pools::autoscaler};
 
 /// Azure allows 50, and cloudup's notes take up to 8.
 const MOST_TAGS: usize = 42;
@@ -22,7 +22,7 @@ pub fn refuse(context: &Context<'_>) -> Result<()> {
     let catalog = context.snapshot.fact::<Catalog>();
     for group in config.groups_in(Cloud::Azure) {
         if problems.is_empty() {
-            let generated = scale_sets::autoscaler_tags(config, group).len();
+            let generated = autoscaler::scale_set_tags(group).len();
             problems.extend(labels(&group.cloud_labels, generated, &group.origin));
         }
         if catalog.is_some_and(|catalog| catalog.lacks(&group.machine_type)) {

@@ -1,7 +1,7 @@
 //! One scale set for each group of nodes, over all of the group's zones.
 
 use anyhow::Result;
-use cloudup_api::{Cloud, Config, Group, Role, StringMap};
+use cloudup_api::{Cloud, Role};
 use cloudup_engine::{Graph, WriteOnly};
 use cloudup_tasks::azure::ScaleSet;
 
@@ -41,7 +41,7 @@ pub fn build(
         let sizes = pools::wanted_sizes(context, group, whole, live.into_iter().collect());
         let user_data = bootstrap::user_data(context, group, &site)?;
         let mut common = place.common(Some(group));
-        common.tags.0.extend(autoscaler_tags(config, group));
+        common.tags.0.extend(pools::autoscaler::scale_set_tags(group));
         let task = ScaleSet {
             common,
             size: sizes.values().sum(),
@@ -67,8 +67,4 @@ pub fn build(
         });
     }
     Ok(scalable)
-}
-
-pub fn autoscaler_tags(_config: &Config, _group: &Group) -> StringMap {
-    StringMap::new()
 }
