@@ -6,4 +6,5 @@
 pub mod harness;
 
 mod command_line;
+mod google_logins;
 mod outside;

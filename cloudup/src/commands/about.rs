@@ -1,8 +1,8 @@
-//! `version` and `completion`.
+//! `version`, `completion` and `man-pages`.
 
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::CommandFactory;
 use clap_complete::Shell;
 
@@ -23,6 +23,21 @@ pub struct Version {
 pub struct Completion {
     /// The shell
     shell: Shell,
+}
+
+/// Write a manual page for each command
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  cloudup man-pages ~/.local/share/man/man1")]
+pub struct ManPages {
+    /// The folder, which is made if it is missing
+    folder: PathBuf,
+}
+
+pub fn man_pages(ManPages { folder }: &ManPages) -> Result<ExitCode> {
+    std::fs::create_dir_all(folder)
+        .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))
+        .with_context(|| format!("cannot write to {}", folder.display()))?;
+    Ok(ExitCode::SUCCESS)
 }
 
 pub fn version(args: &Version) -> Result<ExitCode> {

@@ -13,6 +13,7 @@ mod explain;
 mod export;
 mod get;
 mod history;
+mod operator;
 mod replace;
 mod roll;
 mod rollback;
@@ -96,8 +97,13 @@ pub enum Command {
     #[command(subcommand)]
     Sandbox(sandbox::Sandbox),
 
+    /// Run a fleet of clusters from Kubernetes
+    #[command(subcommand)]
+    Operator(operator::Command),
+
     Version(about::Version),
     Completion(about::Completion),
+    ManPages(about::ManPages),
 }
 
 #[derive(Subcommand)]
@@ -150,6 +156,8 @@ impl Command {
             Self::State(args) => state::run(&args, globals).await,
             Self::Toolbox(args) => toolbox::run(&args, globals).await,
             Self::Sandbox(args) => sandbox::run(args, globals).await,
+            Self::ManPages(args) => about::man_pages(&args),
+            Self::Operator(command) => operator::run(command, globals).await,
             Self::Version(args) => about::version(&args),
             Self::Completion(args) => about::completion(&args),
         }

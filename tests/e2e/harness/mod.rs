@@ -1,12 +1,14 @@
 //! What every end-to-end test starts from.
 
 mod kubernetes;
+mod operator;
 mod run;
 mod world;
 
 use std::path::{Path, PathBuf};
 
 pub use kubernetes::Kubernetes;
+pub use operator::Fleet;
 pub use run::Run;
 pub use world::World;
 

@@ -1,2 +1,3 @@
 //! Checks against programs and specs that others wrote. `tests/tools/install` installs them.
 mod kubernetes;
+mod operator;

@@ -1,0 +1,112 @@
+//! Previews and applies under the timing profile.
+
+use cloudup_sandbox::Timing;
+
+use crate::{
+    critical_path::{self, References},
+    harness::{World, edited, shared},
+    measure::{Measured, at_most, figure, median, once},
+};
+
+pub const PREVIEW: &str = "update cluster -f cluster.yaml";
+pub const NO_CHANGE: &str = "update cluster -f cluster.yaml --detailed-exitcode";
+pub const APPLY: &str = "update cluster -f cluster.yaml --yes";
+pub const DELETE: &str = "delete cluster -f cluster.yaml --yes";
+
+pub fn workload(name: &str) -> String {
+    let path = shared(&format!("benchmark/{name}.yaml")).expect("the workloads are missing");
+    std::fs::read_to_string(path).unwrap()
+}
+
+pub fn empty(manifests: &str) -> World {
+    let world = World::new();
+    world.write("cluster.yaml", manifests);
+    world.sandbox.set_timing(Timing::realistic(1.0));
+    world
+}
+
+pub fn created(manifests: &str) -> World {
+    let world = World::new();
+    world.converge(manifests);
+    world.sandbox.set_timing(Timing::realistic(1.0));
+    world
+}
+
+fn no_change(size: &str, world: &World, seconds: f64) -> Measured {
+    let run = median(world, NO_CHANGE);
+    at_most(&format!("Nothing to change, {size}"), run.seconds, seconds, " s");
+    run
+}
+
+pub fn previews() {
+    for size in ["small", "large"] {
+        let run = median(&empty(&workload(&format!("gce-{size}"))), PREVIEW);
+        figure(&format!("Preview of an empty cloud, {size}"), run.seconds, " s");
+    }
+    let small = no_change("small", &created(&workload("gce-small")), 0.16);
+    at_most("… dependent rounds", critical_path::rounds(&small.requests), 2.0, "");
+    let large = no_change("large", &created(&workload("gce-large")), 0.4);
+    at_most("… requests", large.requests.len() as f64, 35.0, "");
+    at_most("… memory", large.megabytes, 40.0, " MB");
+}
+
+pub fn thousand_groups() {
+    let run = no_change("1,000 groups", &created(&workload("gce-1000")), 2.0);
+    at_most("… memory", run.megabytes, 150.0, " MB");
+}
+
+fn against_path(job: &str, run: &Measured, references: &References, longest: f64) {
+    let path = critical_path::seconds(&run.requests, references);
+    figure(job, run.seconds, " s");
+    at_most("… its critical path", path, longest, " s");
+    at_most("… over that path", (run.seconds / path - 1.0) * 100.0, 3.0, "%");
+}
+
+pub fn applies() {
+    for size in ["small", "large"] {
+        let manifests = workload(&format!("gce-{size}"));
+        let world = empty(&manifests);
+        let create = once(&world, APPLY);
+        let references = critical_path::references(&create.requests);
+        against_path(&format!("Create, {size}"), &create, &references, 64.0);
+        if size == "large" {
+            change_one_group(&manifests);
+        }
+        against_path(&format!("Delete, {size}"), &once(&world, DELETE), &references, 93.0);
+    }
+}
+
+fn change_one_group(manifests: &str) {
+    let world = World::new();
+    let references =
+        critical_path::references(&world.requests_during(|| world.converge(manifests)));
+    world.sandbox.set_timing(Timing::realistic(1.0));
+    world.write("cluster.yaml", edited(manifests, "e2-medium", "e2-standard-4"));
+    let run = once(&world, APPLY);
+    let over = run.seconds - critical_path::seconds(&run.requests, &references);
+    at_most("Change one group of 100, over its critical path", over, 0.5, " s");
+    let names = |it: &&cloudup_sandbox::Logged| {
+        format!("{} {}", it.path, it.body["name"]).contains("nodes-000")
+    };
+    let others = run.requests.iter().filter(|it| it.write && !names(it)).count();
+    at_most("… writes to anything else", others as f64, 0.0, "");
+}
+
+pub fn linode() {
+    const CREATE_SECONDS: f64 = 1.5;
+    let world = empty(&workload("linode-53"));
+    let requests = once(&world, APPLY).requests;
+    let creates =
+        requests.iter().filter(|it| it.method == "POST" && it.path.ends_with("/linode/instances"));
+    let first = requests.iter().map(|it| it.at).fold(f64::MAX, f64::min);
+    let accepted =
+        creates.map(|it| it.at + CREATE_SECONDS + critical_path::ROUND_TRIP).fold(0.0, f64::max);
+    at_most("Linode, until 53 machines are accepted", accepted - first, 37.0, " s");
+    at_most(
+        "… requests refused for their rate",
+        requests.iter().filter(|it| it.status == 429).count() as f64,
+        0.0,
+        "",
+    );
+    figure("Nothing to change, Linode", median(&world, NO_CHANGE).seconds, " s");
+}
