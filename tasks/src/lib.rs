@@ -3,3 +3,4 @@
 pub mod azure;
 pub mod cluster;
 pub mod gce;
+pub mod linode;

@@ -129,13 +129,10 @@ impl Client {
         &self,
         path: &str,
         action: &str,
-        body: Option<&Value>,
+        body: &Value,
         is_done: impl Fn(&T) -> bool,
     ) -> Result<()> {
-        let mut request = self.request(Method::POST, &format!("{path}/{action}"));
-        if let Some(body) = body {
-            request = request.json(body);
-        }
+        let request = self.request(Method::POST, &format!("{path}/{action}")).json(body);
         retry(|| async {
             match self.send(&request).await {
                 Err(error) if !is_done(&self.get(path).await?) => Err(error),
@@ -145,8 +142,8 @@ impl Client {
         .await
     }
 
-    pub async fn put<T: DeserializeOwned>(&self, path: &str, body: &Value) -> Result<T> {
-        self.send(&self.request(Method::PUT, path).json(body)).await?.json()
+    pub async fn put(&self, path: &str, body: &Value) -> Result<()> {
+        self.send(&self.request(Method::PUT, path).json(body)).await.map(drop)
     }
 
     /// What is already gone counts as deleted.

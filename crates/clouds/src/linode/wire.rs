@@ -2,7 +2,7 @@
 
 use std::net::Ipv4Addr;
 
-use ipnet::{IpNet, Ipv4Net};
+use ipnet::Ipv4Net;
 use serde::Deserialize;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -36,14 +36,17 @@ pub struct Id {
     pub id: u64,
 }
 
+#[derive(Clone, Debug, Deserialize)]
+pub struct Labelled {
+    pub label: String,
+}
+
 /// An address or a routed range in a VPC.
 #[derive(Clone, Debug, Deserialize)]
 pub struct VpcAddress {
     pub address: Option<Ipv4Addr>,
-    pub address_range: Option<IpNet>,
     pub subnet_id: Option<u64>,
     pub linode_id: Option<u64>,
-    pub nat_1_1: Option<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -58,7 +61,7 @@ pub struct Instance {
     pub ipv4: Vec<Ipv4Addr>,
     pub tags: Vec<String>,
     pub backups: Backups,
-    pub placement_group: Option<Id>,
+    pub placement_group: Option<Labelled>,
     pub disk_encryption: Option<String>,
     pub interface_generation: Option<String>,
 }
@@ -157,7 +160,6 @@ pub struct Volume {
     pub size: u32,
     pub tags: Vec<String>,
     pub linode_id: Option<u64>,
-    pub linode_label: Option<String>,
     pub encryption: Option<String>,
 }
 
@@ -189,7 +191,6 @@ pub struct Record {
     pub r#type: String,
     pub name: String,
     pub target: String,
-    pub ttl_sec: u32,
 }
 
 #[derive(Clone, Debug, Deserialize)]
