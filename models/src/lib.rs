@@ -6,6 +6,7 @@ pub mod bootstrap;
 mod context;
 mod gce;
 mod ledger;
+mod linode;
 pub mod names;
 pub mod pools;
 mod provider;
@@ -22,7 +23,7 @@ fn model(cloud: Cloud) -> Result<&'static dyn Model> {
     match cloud {
         Cloud::Gce => Ok(&gce::Gce),
 
-        Cloud::Linode => bail!("Linode is not supported"),
+        Cloud::Linode => Ok(&linode::Linode),
 
         Cloud::Azure => Ok(&azure::AzureModel),
     }

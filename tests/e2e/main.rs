@@ -7,4 +7,5 @@ pub mod harness;
 
 mod command_line;
 mod google_logins;
+mod linode;
 mod outside;
