@@ -12,6 +12,7 @@ mod editor;
 mod explain;
 mod export;
 mod get;
+mod graph;
 mod history;
 mod operator;
 mod replace;
@@ -79,6 +80,7 @@ pub enum Command {
     Edit(edit::Edit),
 
     Replace(replace::Args),
+    Graph(graph::Args),
     History(history::Args),
 
     /// Preview an earlier revision of the manifests, and with --yes apply it
@@ -151,6 +153,7 @@ impl Command {
             Self::Get(args) => get::run(&args, globals).await,
             Self::Edit(args) => edit::run(&args, globals).await,
             Self::Replace(args) => replace::run(&args, globals).await,
+            Self::Graph(args) => graph::run(&args, globals).await,
             Self::History(args) => history::run(&args, globals).await,
             Self::Rollback(args) => rollback::run(&args, globals).await,
             Self::State(args) => state::run(&args, globals).await,

@@ -1,1 +1,5 @@
 //! Plans as pictures and as Terraform.
+
+mod picture;
+
+pub use picture::Picture;

@@ -62,7 +62,9 @@ fn balancer(config: &Config) -> Option<Problem> {
 
 fn way_out(config: &Config, group: &Group, graph: &mut Graph) -> Option<Problem> {
     let subnet = config.subnet(&group.subnet)?;
-    let is_provided = subnet.external_egress || config.spec.egress_proxy.is_some() || group.spec.user_data.is_some();
+    let is_provided = subnet.external_egress
+        || config.spec.egress_proxy.is_some()
+        || group.spec.user_data.is_some();
     if group.public_ip || is_provided {
         return None;
     }

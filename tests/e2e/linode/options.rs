@@ -50,8 +50,7 @@ fn an_option_reaches_new_machines_and_makes_old_ones_stale() {
 #[test]
 fn a_public_interface_comes_first_unless_it_is_declined() {
     let world = World::new();
-    let declined =
-        nodes_with("associatePublicIp: false");
+    let declined = nodes_with("associatePublicIp: false");
     let requests = world.requests_during(|| world.converge(&declined).says("no NAT gateway"));
     let interfaces = |group: &str| {
         let is_machine = |body: &&Value| {

@@ -1,0 +1,66 @@
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::Result;
+use cloudup_engine::Plan;
+use cloudup_export::Picture;
+use cloudup_workflows::{
+    Session,
+    update::{Intent, Request},
+};
+
+use crate::{globals::Globals, input::Input, output, target::Target};
+
+/// Draw what `update cluster` would do, with its critical path
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  cloudup graph -f cluster.yaml > plan.svg
+  cloudup graph -f cluster.yaml -o mermaid")]
+pub struct Args {
+    /// The cluster. With -f, the manifests name it
+    name: Option<String>,
+
+    /// Manifests: a file, a folder, or - for standard input. Without it, the stored ones
+    #[arg(short, long = "filename", value_name = "PATH", value_delimiter = ',')]
+    files: Vec<PathBuf>,
+
+    /// The picture's format
+    #[arg(short, long, value_name = "FORMAT", default_value = "svg")]
+    output: Format,
+
+    /// Draw the plan of `update cluster --prune`
+    #[arg(long)]
+    prune: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Svg,
+    Dot,
+    Mermaid,
+}
+
+pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
+    let input = Input::read(globals, args.name.as_deref(), &args.files)?;
+    let target = Target::open_to(globals, Some(&input), false).await?;
+    let request = Request {
+        cluster: input.cluster,
+        documents: input.documents,
+        prune: args.prune,
+        ..Request::default()
+    };
+    let plan = plan(&target.session, &request).await;
+    let picture = Picture::new(&request.cluster, &target.close(plan)?);
+    output::result(match args.output {
+        Format::Svg => picture.svg(),
+        Format::Dot => picture.dot(),
+        Format::Mermaid => picture.mermaid(),
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn plan(session: &Session, request: &Request) -> Result<Plan> {
+    let intent = Intent::new(session, request, &session.read(&request.cluster).await?)?;
+    intent.config.unacknowledged().for_each(output::warning);
+    Ok(intent.plan(session).await?.plan)
+}
