@@ -11,7 +11,7 @@ pub mod names;
 pub mod pools;
 mod provider;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use cloudup_api::{Cloud, Config};
 use cloudup_engine::Graph;
 
@@ -19,20 +19,18 @@ pub use context::Context;
 pub use ledger::{Ledger, Scope};
 pub use provider::{Connection, Model, Provider};
 
-fn model(cloud: Cloud) -> Result<&'static dyn Model> {
+fn model(cloud: Cloud) -> &'static dyn Model {
     match cloud {
-        Cloud::Gce => Ok(&gce::Gce),
-
-        Cloud::Linode => Ok(&linode::Linode),
-
-        Cloud::Azure => Ok(&azure::AzureModel),
+        Cloud::Gce => &gce::Gce,
+        Cloud::Linode => &linode::Linode,
+        Cloud::Azure => &azure::AzureModel,
     }
 }
 
 /// Adds to the ledger what must be known before the manifests are applied.
 pub fn record_intent(config: &Config, ledger: &mut Ledger) -> Result<()> {
     for cloud in config.clouds() {
-        ledger.widen(cloud, model(cloud)?.scope(config))?;
+        ledger.widen(cloud, model(cloud).scope(config))?;
     }
     Ok(())
 }
@@ -40,7 +38,7 @@ pub fn record_intent(config: &Config, ledger: &mut Ledger) -> Result<()> {
 /// A provider for every cloud that the cluster has ever used. Sends no request.
 pub fn connect(connection: &Connection<'_>) -> Result<Vec<Box<dyn Provider>>> {
     let scopes = connection.ledger.scopes.iter();
-    scopes.map(|(cloud, scope)| model(*cloud)?.connect(connection, scope)).collect()
+    scopes.map(|(cloud, scope)| model(*cloud).connect(connection, scope)).collect()
 }
 
 pub fn build(context: &Context<'_>) -> Result<Graph> {
@@ -58,13 +56,13 @@ pub fn access(context: &Context<'_>) -> Result<bootstrap::Access> {
 fn build_clouds(context: &Context<'_>) -> Result<(Graph, bootstrap::Access)> {
     let config = context.config;
     let mut graph = Graph::default();
-    let mut access = model(config.cloud)?.build(context, None, &mut graph)?;
+    let mut access = model(config.cloud).build(context, None, &mut graph)?;
     for cloud in config.clouds().into_iter().filter(|cloud| *cloud != config.cloud) {
-        let more = model(cloud)?.build(context, Some(&access), &mut graph)?;
+        let more = model(cloud).build(context, Some(&access), &mut graph)?;
         access.merge(more);
     }
     for cloud in config.clouds() {
-        model(cloud)?.link(context, &access, &mut graph)?;
+        model(cloud).link(context, &access, &mut graph)?;
     }
     Ok((graph, access))
 }
