@@ -9,3 +9,4 @@ mod command_line;
 mod google_logins;
 mod linode;
 mod outside;
+mod state;

@@ -57,7 +57,13 @@ impl Teardown {
              help: set it to false and store that first, with `cloudup update cluster -f FILE --yes` \
              or `cloudup edit cluster`"
         );
-        Self::plan_unprotected(session, cluster, ledger, request.prune).await
+        let teardown = Self::plan_unprotected(session, cluster, ledger, request.prune).await?;
+        ensure!(
+            request.lost_id.is_none() || !teardown.plan.changes.is_empty(),
+            "nothing has the id {}\nhelp: `cloudup state find -f FILE` lists the ids that there are",
+            teardown.ledger.id
+        );
+        Ok(teardown)
     }
 
     /// For a caller that has checked `deletionProtection` itself.

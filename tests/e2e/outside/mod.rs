@@ -1,3 +1,5 @@
 //! Checks against programs and specs that others wrote. `tests/tools/install` installs them.
 mod kubernetes;
 mod operator;
+
+mod stores;
