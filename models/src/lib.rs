@@ -16,6 +16,7 @@ use cloudup_api::{Cloud, Config};
 use cloudup_engine::Graph;
 
 pub use context::Context;
+pub use gce::terraform;
 pub use ledger::{Ledger, Scope};
 pub use provider::{Connection, Model, Provider};
 

@@ -23,6 +23,7 @@ mod sandbox;
 mod saved_plan;
 mod state;
 mod store;
+mod terraform;
 mod toolbox;
 mod update;
 mod upgrade;

@@ -10,8 +10,8 @@ use cloudup_workflows::{
     update::{Intent, Planned, Request},
 };
 
-use super::saved_plan;
 use super::{export::Login, validate};
+use super::{saved_plan, terraform};
 use crate::{
     globals::{Globals, duration},
     input::Input,
@@ -95,6 +95,9 @@ pub struct Args {
     #[arg(long, value_name = "FILE", conflicts_with_all = ["prune", "phase", "groups", "roles"])]
     pub(super) plan: Option<PathBuf>,
 
+    #[command(flatten)]
+    pub(super) destination: terraform::Destination,
+
     /// For `rollback`: the stored revision that takes the place of `files`.
     #[arg(skip)]
     pub(super) revision: Option<u64>,
@@ -135,7 +138,10 @@ pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
         prune: args.prune,
         drain_timeout: args.drain_timeout,
     };
-    let status = update(args, &target.session, &request).await;
+    let status = match args.destination.folder()? {
+        Some(folder) => terraform::run(args, &target.session, &request, folder).await,
+        None => update(args, &target.session, &request).await,
+    };
     target.close(status)
 }
 
@@ -167,7 +173,7 @@ async fn update(args: &Args, session: &Session, request: &Request) -> Result<Exi
     Ok(ExitCode::from(if is_pending && args.detailed_exitcode { CHANGES_PENDING } else { 0 }))
 }
 
-async fn preview(
+pub(super) async fn preview(
     args: &Args,
     session: &Session,
     request: &Request,

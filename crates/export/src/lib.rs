@@ -3,3 +3,4 @@
 mod picture;
 
 pub use picture::Picture;
+pub mod terraform;

@@ -19,6 +19,7 @@ mod session;
 mod store_access;
 pub mod stored;
 mod survey;
+pub mod terraform;
 pub mod update;
 pub mod upgrade;
 pub mod validate;

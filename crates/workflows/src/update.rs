@@ -130,13 +130,8 @@ impl Planned {
         writer: &Writer,
         observer: &mut dyn Observer,
     ) -> Result<Report> {
-        let Self { intent, graph, plan, .. } = self;
-        let mut ledger = intent.ledger.clone();
-        ledger.label_keys.clone_from(&plan.label_keys);
-        ledger.shared = graph.shared().map(ToString::to_string).collect();
-        roll::hand_over(self, &mut ledger);
-        writer.save_ledger(&ledger).await?;
-        writer.save_manifests(intent.manifests.to_store(|_| true), writer.purpose()).await?;
+        let Self { intent, plan, .. } = self;
+        self.save_intent(writer).await?;
 
         observer.applying(plan);
         let report = self.run(session, writer, observer).await?;
@@ -153,6 +148,18 @@ impl Planned {
             }
         }
         Ok(report)
+    }
+
+    /// Comes before any change to a cloud.
+    pub(crate) async fn save_intent(&self, writer: &Writer) -> Result<()> {
+        let Self { intent, graph, plan, .. } = self;
+        let mut ledger = intent.ledger.clone();
+        ledger.label_keys.clone_from(&plan.label_keys);
+        ledger.shared = graph.shared().map(ToString::to_string).collect();
+        roll::hand_over(self, &mut ledger);
+        writer.save_ledger(&ledger).await?;
+        writer.save_manifests(intent.manifests.to_store(|_| true), writer.purpose()).await?;
+        Ok(())
     }
 
     /// Runs the plan's steps, and saves no manifests. The ledger must have been saved.

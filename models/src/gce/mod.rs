@@ -23,11 +23,13 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use cloudup_api::{Cloud, Config, Role};
 use cloudup_engine::{Graph, Text};
-use cloudup_tasks::gce::{Name, Secret};
+use cloudup_export::terraform::Module;
+use cloudup_tasks::gce::{Identity, Name, Secret};
 
 use crate::{
-    Connection, Context, Model, Provider, Scope,
+    Connection, Context, Ledger, Model, Provider, Scope,
     bootstrap::{Access, Join, Site},
+    names::Names,
 };
 
 pub struct Gce;
@@ -90,6 +92,16 @@ impl Model for Gce {
     fn connect(&self, connection: &Connection<'_>, scope: &Scope) -> Result<Box<dyn Provider>> {
         Ok(Box::new(provider::Google::new(connection, scope)?))
     }
+}
+
+fn identity(cluster: &str, ledger: &Ledger) -> Identity {
+    let prefix = Names::new(cluster).prefix().to_owned();
+    Identity { cluster: cluster.to_owned(), id: ledger.id.clone(), prefix }
+}
+
+/// The graph's tasks on Google Cloud, for Terraform to carry out.
+pub fn terraform(config: &Config, ledger: &Ledger, graph: &Graph) -> Result<Module> {
+    cloudup_tasks::gce::terraform::module(graph, &config.project, &identity(&config.name, ledger))
 }
 
 /// The settings of Kubernetes' cloud controller.

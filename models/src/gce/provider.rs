@@ -27,11 +27,10 @@ impl Google {
     pub fn new(connection: &Connection<'_>, scope: &Scope) -> Result<Self> {
         let Connection { cluster, ledger, config, environment, limiters } = *connection;
         let names = Names::new(cluster);
-        let (id, prefix) = (ledger.id.clone(), names.prefix().to_owned());
         let project = Project::new(
             Client::new(environment, limiters)?,
             scope.account.clone(),
-            Identity { cluster: cluster.to_owned(), id, prefix },
+            super::identity(cluster, ledger),
             reach::reach(scope, &names, config),
             environment.clone(),
         );

@@ -11,7 +11,7 @@ use futures::future::try_join_all;
 
 use super::{Project, ServiceAccount};
 
-const ROLE: &str = "roles/iam.serviceAccountUser";
+pub(super) const ROLE: &str = "roles/iam.serviceAccountUser";
 
 /// Lets the control plane attach disks to machines that run as one of our accounts. On the project,
 /// the role would let it act as any account. It has the name of the machines' account.

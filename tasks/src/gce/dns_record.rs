@@ -12,7 +12,7 @@ use futures::future::try_join_all;
 use serde_json::{Value, json};
 
 use super::{
-    Project,
+    Identity, Project,
     resource::{compact, number, strings},
 };
 
@@ -74,8 +74,8 @@ pub struct DnsRecord {
 fields!(DnsRecord { addresses: Update, ttl: Update });
 
 impl DnsRecord {
-    fn mark(project: &Project) -> String {
-        format!("\"cloudup={}/{}\"", project.identity.prefix, project.identity.id)
+    pub(super) fn mark(identity: &Identity) -> String {
+        format!("\"cloudup={}/{}\"", identity.prefix, identity.id)
     }
 
     /// The zone's path and the record's full name.
@@ -93,7 +93,7 @@ impl DnsRecord {
     /// Reads the record sets that share one name.
     pub fn found(project: &Project, name: &str, sets: &[Value]) -> Option<Found<Self>> {
         let (a, texts) = (of_type(sets, "A"), strings(&of_type(sets, "TXT")["rrdatas"]));
-        let owner = if texts.contains(&Self::mark(project)) {
+        let owner = if texts.contains(&Self::mark(&project.identity)) {
             Owner::Ours
         } else if a.is_null() && of_type(sets, "CNAME").is_null() {
             return None;
@@ -145,8 +145,8 @@ impl DnsRecord {
         let is_foreign = Self::found(project, name, &sets).is_some_and(|found| !found.is_ours());
         anyhow::ensure!(!is_foreign, "someone else has just written {domain}");
         let mut texts = strings(&of_type(&sets, "TXT")["rrdatas"]);
-        texts.remove(&Self::mark(project));
-        texts.extend((!addresses.is_empty()).then(|| Self::mark(project)));
+        texts.remove(&Self::mark(&project.identity));
+        texts.extend((!addresses.is_empty()).then(|| Self::mark(&project.identity)));
         let text_ttl = number(&of_type(&sets, "TXT")["ttl"]).unwrap_or(ttl);
         let (mut deletions, mut additions) = (Vec::new(), Vec::new());
         for (kind, data, ttl) in [("A", addresses, ttl), ("TXT", &texts, text_ttl)] {

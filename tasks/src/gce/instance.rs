@@ -15,8 +15,8 @@ use super::{
     resource::{Lists, Target, labels, mark_of, merged},
 };
 
-const INTERNAL: &str = "internal-address";
-const PUBLIC: &str = "public-address";
+pub(super) const INTERNAL: &str = "internal-address";
+pub(super) const PUBLIC: &str = "public-address";
 
 /// A single machine. Its outputs are `id`, `internal` and `public`.
 pub struct Instance {

@@ -30,6 +30,7 @@ mod router;
 mod secret;
 mod subnet;
 mod template;
+pub mod terraform;
 
 pub use account::ServiceAccount;
 pub use account_user::AccountUser;

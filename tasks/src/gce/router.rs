@@ -11,7 +11,7 @@ use super::{
     resource::{Lists, Target, merged},
 };
 
-const NAT: &str = "nat";
+pub(super) const NAT: &str = "nat";
 
 /// A router whose NAT is the way out for machines without a public address.
 pub struct Router {

@@ -17,9 +17,9 @@ use super::{
     mark::{ID_LABEL, Mark},
 };
 
-const READER: &str = "roles/secretmanager.secretAccessor";
-const MARK: &str = "cloudup";
-const VALUE: &str = "value";
+pub(super) const READER: &str = "roles/secretmanager.secretAccessor";
+pub(super) const MARK: &str = "cloudup";
+pub(super) const VALUE: &str = "value";
 
 /// A secret in Secret Manager, which those who can only view the project cannot read. Its outputs
 /// are for what must carry the cluster's id, which a first preview does not know yet.

@@ -9,15 +9,16 @@ use super::{
     resource::{Lists, Target, mark_of, merged},
 };
 
-const CONTENT: &str = "content";
-const INPUTS: &str = "inputs";
+pub(super) const CONTENT: &str = "content";
+pub(super) const INPUTS: &str = "inputs";
+pub(super) const INPUTS_DIGEST_LENGTH: u16 = 16;
 
 /// A template cannot change, so new content gets a new name.
 pub struct Template {
     pub machine: Machine,
-    group: Unshown<String>,
+    pub(super) group: Unshown<String>,
     /// The digest of the machine before references and secrets are filled in.
-    content: Unshown<String>,
+    pub(super) content: Unshown<String>,
 }
 
 fields!(Template { machine: Replace, group: AtCreation, content: AtCreation });
@@ -47,7 +48,7 @@ impl Template {
 }
 
 fn inputs_digest(inputs: &str) -> String {
-    format!("{:.16}", digest(inputs))
+    digest(inputs).chars().take(INPUTS_DIGEST_LENGTH.into()).collect()
 }
 
 impl Resource for Template {

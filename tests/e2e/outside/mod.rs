@@ -3,3 +3,4 @@ mod kubernetes;
 mod operator;
 
 mod stores;
+mod terraform;

@@ -6,6 +6,7 @@ mod kops_commands;
 mod kops_stores;
 mod lost_and_moved;
 mod review;
+mod terraform;
 
 use std::{collections::BTreeMap, fs, path::Path, process::Stdio};
 

@@ -1,12 +1,14 @@
 //! A machine as the body of a request.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result};
-use cloudup_engine::{Kind, Step};
+use cloudup_engine::{Kind, Step, Text};
 use serde_json::{Value, json};
 
 use super::{DiskKey, Interface, LOCAL_SSD, Machine, NewDisk, StringMap};
 use crate::gce::{
-    Name, Project,
+    Identity, Name, Project,
     mark::{Mark, ROLL_LABEL, TEMPLATE_LABEL},
     resource::merged,
 };
@@ -41,6 +43,23 @@ impl Machine {
             .with(TAGS, &self.resource_manager_tags.digest)
     }
 
+    pub(in crate::gce) fn all_metadata(&self) -> BTreeMap<&str, Text> {
+        let own = [(USER_DATA, &self.user_data), (SSH_KEYS, &self.ssh_keys)].into_iter();
+        let own = own.map(|(key, it)| (key, it.text().clone())).filter(|(_, it)| !it.is_empty());
+        let given = self.metadata.entries.iter();
+        given.map(|(key, value)| (key.as_str(), value.as_str().into())).chain(own).collect()
+    }
+
+    pub(in crate::gce) fn all_labels(&self, identity: &Identity, to: Destination<'_>) -> StringMap {
+        let mut labels = self.labels.clone();
+        labels.extend(identity.labels());
+        labels.insert(ROLL_LABEL.into(), self.roll_hash.clone());
+        if let Destination::Template(name) = to {
+            labels.insert(TEMPLATE_LABEL.into(), name.into());
+        }
+        labels
+    }
+
     /// The fields that an instance and a template's `properties` share, but for disks and
     /// interfaces.
     pub(in crate::gce) async fn body<T: Kind<Cloud = Project>>(
@@ -49,23 +68,14 @@ impl Machine {
         to: Destination<'_>,
     ) -> Result<Value> {
         let project = step.cloud;
-        let mut metadata = self.metadata.entries.clone();
-        for (key, value) in [(USER_DATA, &self.user_data), (SSH_KEYS, &self.ssh_keys)] {
-            if !value.text().is_empty() {
-                metadata.insert(key.to_owned(), step.resolve(value.text()).await?);
-            }
+        let mut metadata = Vec::new();
+        for (key, text) in self.all_metadata() {
+            metadata.push(json!({"key": key, "value": step.resolve(&text).await?}));
         }
-        let metadata = metadata.iter().map(|(key, value)| json!({"key": key, "value": value}));
         let mut accounts = Vec::new();
         if let Some(account) = &self.service_account {
             let email = step.resolve(&account.email).await?;
             accounts.push(json!({"email": email, "scopes": account.scopes}));
-        }
-        let mut labels = self.labels.clone();
-        labels.extend(project.identity.labels());
-        labels.insert(ROLL_LABEL.into(), self.roll_hash.clone());
-        if let Destination::Template(name) = to {
-            labels.insert(TEMPLATE_LABEL.into(), name.into());
         }
         let mut options = self.options.clone();
         for gpu in &mut options.guest_accelerators {
@@ -77,9 +87,9 @@ impl Machine {
         let body = json!({
             "machineType": to.type_name(project, "machineTypes", &self.machine_type),
             "serviceAccounts": accounts,
-            "labels": labels,
+            "labels": self.all_labels(&project.identity, to),
             "tags": {"items": self.network_tags},
-            "metadata": {"items": metadata.collect::<Value>()},
+            "metadata": {"items": metadata},
         });
         Ok(merged(merged(body, tags), json!(options)))
     }
@@ -112,17 +122,15 @@ impl Machine {
         device: Option<&str>,
         disk: &NewDisk,
     ) -> Result<Value> {
-        let mut labels: StringMap = disk.labels.clone();
         let mut name = None;
-        if !disk.auto_delete {
-            labels.extend(project.identity.labels());
-            if let Destination::Instance(instance) = to {
-                // Google attaches an existing disk of this name instead of making one. So the
-                // next machine gets the same data disk, but never a boot disk that is out of date.
-                let identity = (instance.short, device.unwrap_or(&self.roll_hash));
-                let digest = cloudup_engine::digest_of(&identity);
-                name = Some(format!("{:.54}-{digest:.8}", instance.short));
-            }
+        if !disk.auto_delete
+            && let Destination::Instance(instance) = to
+        {
+            // Google attaches an existing disk of this name instead of making one. So the
+            // next machine gets the same data disk, but never a boot disk that is out of date.
+            let identity = (instance.short, device.unwrap_or(&self.roll_hash));
+            let digest = cloudup_engine::digest_of(&identity);
+            name = Some(format!("{:.54}-{digest:.8}", instance.short));
         }
         Ok(json!({
             "type": "PERSISTENT",
@@ -138,10 +146,18 @@ impl Machine {
                 "provisionedIops": disk.iops.map(|iops| iops.to_string()),
                 "provisionedThroughput": disk.throughput.map(|speed| speed.to_string()),
                 "storagePool": disk.storage_pool,
-                "labels": labels,
+                "labels": disk.all_labels(&project.identity),
                 "resourceManagerTags": self.resource_manager_tags.entries,
             },
         }))
+    }
+}
+
+impl NewDisk {
+    /// A disk that outlives its machine must show whose it is.
+    pub(in crate::gce) fn all_labels(&self, identity: &Identity) -> StringMap {
+        let marks = identity.labels().into_iter().filter(|_| !self.auto_delete);
+        self.labels.clone().into_iter().chain(marks).collect()
     }
 }
 
