@@ -1,10 +1,10 @@
 //! `--target terraform`: the tasks of an update, written out instead of carried out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 use cloudup_api::Cloud;
-use cloudup_engine::Action;
+use cloudup_engine::{Action, Change, Key};
 use cloudup_state::Writer;
 use itertools::Itertools;
 
@@ -31,13 +31,19 @@ pub fn require_gcp(intent: &Intent) -> Result<()> {
 
 /// Stores the manifests, and the id and keys that the files refer to. Changes no cloud.
 pub async fn render(planned: &Planned, writer: &Writer) -> Result<Files> {
-    let Planned { intent, graph, plan, .. } = planned;
+    let Planned { intent, survey, graph, plan, .. } = planned;
     // Terraform deletes whatever its files no longer have, and drains nothing first.
-    let held = plan.changes.iter().filter(|change| change.action == Action::Held);
-    let held = held.map(|change| change.key()).take(10).join(", ");
+    let running: BTreeSet<Key> = survey.machines().into_iter().map(|it| it.resource).collect();
+    let is_lost = |change: &&Change| match change.action {
+        Action::Held => true,
+        Action::Delete | Action::Replace => running.contains(&change.key()),
+        Action::Create | Action::Update => false,
+    };
+    let lost = plan.changes.iter().filter(is_lost).map(Change::key).take(10).join(", ");
     ensure!(
-        held.is_empty(),
-        "Terraform would not spare what cloudup holds back: {held}\n\
+        lost.is_empty(),
+        "Terraform would not spare or drain these: {lost}
+\
          help: restore the manifests, or first remove these with `cloudup delete ig` or \
          `cloudup update cluster --prune --yes`"
     );

@@ -23,14 +23,14 @@ fn a_rollback_is_previewed_applied_and_guarded_like_any_change() {
     world.run(&format!("edit cluster {NAME} --set spec.sshAccess=203.0.113.0/24")).ok();
     world.run(&format!("create ig batch --name {NAME}")).ok();
     world.run(&format!("update cluster {NAME} --yes")).ok();
-    let changed = world.dump();
-    world
-        .run(&format!("rollback {NAME} --to 1 --detailed-exitcode"))
-        .exits(2)
-        .says("203.0.113.0/24")
-        .says("held");
-    world.run(&format!("rollback {NAME} --to 9")).fails("no revision 9");
-    assert_eq!(world.dump(), changed);
+    changes_no_cloud(&world, || {
+        world
+            .run(&format!("rollback {NAME} --to 1 --detailed-exitcode"))
+            .exits(2)
+            .says("203.0.113.0/24")
+            .says("held");
+        world.run(&format!("rollback {NAME} --to 9")).fails("no revision 9");
+    });
 
     world.run(&format!("rollback {NAME} --to 1 --yes")).ok();
     let cloud = world.dump().to_string();

@@ -145,11 +145,12 @@ fn deleting_a_group_deletes_its_machines_and_applies_nothing_else() {
     world.run(&format!("update cluster {NAME} --yes")).ok();
     world.run(&format!("edit cluster {NAME} --set spec.sshAccess=203.0.113.0/24")).ok();
     let built = world.dump();
-    world.run(&format!("delete ig batch --name {NAME}")).ok().says("preview");
-    world
-        .run(&format!("delete ig control-plane-us-central1-a --name {NAME} --yes"))
-        .fails("no control plane");
-    assert_eq!(world.dump(), built);
+    changes_no_cloud(&world, || {
+        world.run(&format!("delete ig batch --name {NAME}")).ok().says("preview");
+        world
+            .run(&format!("delete ig control-plane-us-central1-a --name {NAME} --yes"))
+            .fails("no control plane");
+    });
 
     let batch = world.run(&format!("get ig batch --name {NAME} -o yaml")).ok().stdout;
     Run::fed(&mut world.command("delete -f - --yes"), &batch).ok();

@@ -35,22 +35,23 @@ fn a_cluster_whose_store_is_lost_is_found_and_deleted_on_every_cloud() {
         ["--project my-project --zones us-central1-a", "--cloud linode --zones us-ord", azure]
     {
         let world = World::new();
+        let empty = world.dump();
         world.run(&format!("create cluster other.k8s.local {place} --yes")).ok();
-        let neighbour = world.dump();
         let file = world.run(&format!("create cluster {NAME} {place} --dry-run")).ok().stdout;
         world.update(&file, "--state lost --yes").ok();
         fs::remove_dir_all(world.path("lost")).unwrap();
-        let built = world.dump();
-
-        world.update(&file, "--yes").fails("If the store is lost");
-        world
-            .run("delete cluster -f cluster.yaml --lost-id 0123456789ab --yes")
-            .fails("nothing has the id");
-        assert_eq!(world.dump(), built);
+        changes_no_cloud(&world, || {
+            world.update(&file, "--yes").fails("If the store is lost");
+            world
+                .run("delete cluster -f cluster.yaml --lost-id 0123456789ab --yes")
+                .fails("nothing has the id");
+        });
         let found = world.run("state find -f cluster.yaml").ok().stdout;
         let id = found.lines().nth(1).unwrap().split_whitespace().nth(1).unwrap();
         world.run(&format!("delete cluster -f cluster.yaml --lost-id {id} --yes")).ok();
-        assert_eq!(world.dump(), neighbour);
+        world.run("update cluster other.k8s.local --detailed-exitcode").ok();
+        world.run("delete cluster other.k8s.local --yes").ok();
+        assert_eq!(world.dump(), empty);
     }
 }
 

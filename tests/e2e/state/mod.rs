@@ -37,6 +37,12 @@ fn workers(world: &World) -> serde_json::Value {
     world.run(&format!("get ig {NODES} --name {NAME} -o json")).ok().json()["spec"].take()
 }
 
+#[track_caller]
+fn changes_no_cloud<T>(world: &World, action: impl FnOnce() -> T) {
+    let requests = world.requests_during(action);
+    assert_eq!(requests.iter().find(|request| request.write).map(|request| &request.path), None);
+}
+
 fn files_under(folder: &Path) -> BTreeMap<String, Vec<u8>> {
     let mut files = BTreeMap::new();
     for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {

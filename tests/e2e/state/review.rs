@@ -22,7 +22,7 @@ fn a_saved_plan_is_refused_when_the_files_or_the_store_have_moved() {
     let file = manifests(&world);
     world.update(&file, "--yes").ok();
     world.update(&narrowed(&file), "--save-plan plan.json").ok();
-    let before = world.dump();
+    world.sandbox.forget_requests();
     world.write("cluster.yaml", narrowed(&file).replace("113.0/24", "113.0/25"));
     let run = world.run("update cluster --plan plan.json --yes");
     run.fails(&format!("Cluster/{NAME} is not the manifest that was reviewed"))
@@ -33,7 +33,8 @@ fn a_saved_plan_is_refused_when_the_files_or_the_store_have_moved() {
     world
         .run("update cluster --plan plan.json --yes")
         .fails(&format!("{NODES} has changed in the state store"));
-    assert_eq!((world.dump(), &workers(&world)["maxSize"]), (before, &9.into()));
+    assert!(world.sandbox.requests().iter().all(|request| !request.write));
+    assert_eq!(workers(&world)["maxSize"], 9);
 }
 
 #[test]

@@ -68,7 +68,11 @@ pub fn prune(value: &mut Value) {
             prune(field);
             !field.is_null() && !field.as_array().is_some_and(Vec::is_empty)
         }),
-        Value::Array(items) => items.iter_mut().for_each(prune),
+        // Terraform's provider sends `"nodeAffinities": [null]`, and crashes if that comes back.
+        Value::Array(items) => items.retain_mut(|item| {
+            prune(item);
+            !item.is_null()
+        }),
         _ => {}
     }
 }

@@ -1,12 +1,15 @@
 //! A store in GCS, S3 or Azure Blob.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
+use backon::{ConstantBuilder, Retryable};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
+use object_store::client::{HttpError, HttpErrorKind};
 use object_store::path::Path;
 use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode};
 
@@ -37,7 +40,12 @@ impl Bucket {
         version: Option<&Version>,
     ) -> Result<Option<Version>> {
         let mode = version.cloned().map_or(PutMode::Create, PutMode::Update);
-        match self.objects.put_opts(&self.path(key), bytes.into(), mode.into()).await {
+        let path = self.path(key);
+        let put = || self.objects.put_opts(&path, bytes.clone().into(), mode.clone().into());
+        // object_store does not repeat a conditional write whose connection broke. Here that is
+        // safe, because `swap` recognises its own bytes.
+        let soon = ConstantBuilder::new().with_delay(Duration::from_millis(50));
+        match put.retry(soon).when(is_cut_off).await {
             Ok(written) => Ok(Some(written.into())),
             Err(Error::AlreadyExists { .. } | Error::Precondition { .. }) => Ok(None),
             Err(error) if is_unimplemented(&error) => Err(crate::Error::NoConditionalWrites.into()),
@@ -51,6 +59,12 @@ impl Bucket {
             Version { e_tag: reply.meta.e_tag.clone(), version: reply.meta.version.clone() };
         Ok(Object { bytes: reply.bytes().await?, version })
     }
+}
+
+fn is_cut_off(error: &Error) -> bool {
+    let causes = std::iter::successors(Some(error as &dyn std::error::Error), |it| it.source());
+    let mut kinds = causes.filter_map(|it| it.downcast_ref::<HttpError>()).map(HttpError::kind);
+    kinds.any(|kind| matches!(kind, HttpErrorKind::Interrupted | HttpErrorKind::Unknown))
 }
 
 fn is_unimplemented(error: &Error) -> bool {
