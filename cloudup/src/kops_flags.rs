@@ -28,6 +28,14 @@ const MISSING: &[(&str, &str, &str)] = &[
         "--ignore-kubelet-version-skew",
         "workers follow once the control plane has rolled; use `cloudup reconcile cluster`",
     ),
+    (
+        "update",
+        "--create-kube-config",
+        "give --admin or --user, or run `cloudup export kubeconfig`",
+    ),
+    ("update", "--internal", "run `cloudup export kubeconfig --internal` afterwards"),
+    ("get", "--distrusted", "a key that is no longer trusted is not kept; leave it out"),
+    ("toolbox", "clusterapi", "`cloudup convert` reads Cluster API's objects"),
     ("", "--auth-plugin", "use --admin with a lifetime, or --user"),
     ("", "--channel", "cloudup has no channels; give --kubernetes-version"),
     ("", "keypair", "use `cloudup rotate`"),
@@ -104,6 +112,8 @@ const MISSING: &[(&str, &str, &str)] = &[
 
 pub fn parse<T: Parser>(arguments: impl IntoIterator<Item = OsString>) -> Result<T, clap::Error> {
     let mut arguments: Vec<OsString> = arguments.into_iter().collect();
+    // Common in scripts, and what cloudup does anyway.
+    arguments.retain(|argument| argument != "--create-kube-config=false");
     loop {
         match T::try_parse_from(&arguments) {
             Err(error) if spell_out_boolean(&error, &mut arguments) => {}

@@ -227,7 +227,7 @@ async fn preview_or_roll(
 }
 
 /// kops also takes plurals.
-fn role(text: &str) -> Result<Role, String> {
+pub(super) fn role(text: &str) -> Result<Role, String> {
     text.parse()
         .or_else(|error| text.strip_suffix(['s', 'S']).and_then(|it| it.parse().ok()).ok_or(error))
 }

@@ -81,6 +81,7 @@ pub struct Args {
 
     /// Leave groups with other roles alone
     #[arg(long = "instance-group-roles", value_name = "ROLE", value_delimiter = ',')]
+    #[arg(value_parser = super::roll::role)]
     pub(super) roles: Vec<Role>,
 
     /// How long the pods of a machine that is removed may take to go [default: 15m]

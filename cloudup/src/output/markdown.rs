@@ -3,7 +3,7 @@
 use cloudup_engine::{Action, Plan};
 use itertools::Itertools;
 
-use super::{preview, printable, totals};
+use super::{counted, preview, printable, totals};
 
 /// GitHub refuses a comment of more than 65,536 characters.
 const MOST_DETAIL: usize = 50_000;
@@ -11,20 +11,22 @@ const MOST_LISTED: usize = 20;
 
 pub fn text(cluster: &str, plan: &Plan, full: bool) -> String {
     let plain = |text: &str| console::strip_ansi_codes(text).into_owned();
-    let totals = [totals::lines(plan), super::stale::after_plan(plan)].concat();
+    let totals = totals::lines(plan);
+    let stale = (!plan.stale.is_empty())
+        .then(|| format!("Then {} to roll.", counted(plan.stale.len(), "machine")));
     let mut parts = vec![format!("### {}", code(cluster))];
-    parts.push(totals.iter().map(|line| escaped(&plain(line))).join("  \n"));
+    parts.push(totals.iter().chain(&stale).map(|line| escaped(&plain(line))).join("  \n"));
     let lost =
         plan.changes.iter().filter(|it| matches!(it.action, Action::Replace | Action::Delete));
     let lost = lost.map(|it| format!("{:?} {}", it.action, code(&it.key().to_string())));
     parts.extend(alert("CAUTION", lost.collect()));
     parts.extend(alert("WARNING", plan.warnings.iter().map(|it| code(it)).collect()));
-    if !plan.changes.is_empty() {
+    if !plan.changes.is_empty() || stale.is_some() {
         let text = plain(&preview::text(cluster, plan, full));
-        let body = text.strip_suffix(&plain(&totals.join("\n"))).unwrap_or(&text);
+        let body = text.replacen(&plain(&totals.join("\n")), "", 1).replace("\n\n\n\n", "\n\n");
         parts.push(format!(
             "<details open><summary>Changes</summary>\n\n{}\n\n</details>",
-            diff(body)
+            diff(body.trim_start())
         ));
     }
     parts.join("\n\n")

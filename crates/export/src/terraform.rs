@@ -3,7 +3,7 @@
 //! Text is written only as plain strings and calls of `join`, never as a template, so that nothing
 //! a user wrote can be evaluated.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hcl::{
     Attribute, Expression, Identifier, ObjectKey, Structure,
@@ -45,9 +45,15 @@ impl Value {
     pub fn joined(parts: Vec<Self>) -> Self {
         match <[Self; 1]>::try_from(parts) {
             Ok([only]) => only,
-            Err(parts) if parts.is_empty() => "".into(),
-            Err(parts) => Self::call("join", ["".into(), Self::list(parts)]),
+            Err(parts) if parts.is_empty() => Self("".into()),
+            Err(parts) => Self::list(parts).concatenated(),
         }
+    }
+
+    /// This list of strings as one string.
+    #[must_use]
+    pub fn concatenated(self) -> Self {
+        Self::call("join", [Self("".into()), self])
     }
 
     fn is_absent(&self) -> bool {
@@ -70,7 +76,25 @@ macro_rules! from_plain {
     )*};
 }
 
-from_plain!(&str, String, bool, u16, u32);
+from_plain!(bool, u16, u32);
+
+impl From<&str> for Value {
+    /// hcl-rs escapes `${` and `%{`, but takes `$${` and `%%{` for escaped already, and Terraform
+    /// would then drop a character. Those are written in two pieces.
+    fn from(text: &str) -> Self {
+        let doubled = text.match_indices("$${").chain(text.match_indices("%%{"));
+        let cuts = doubled.map(|(at, _)| at + 1).chain([0, text.len()]).collect::<BTreeSet<_>>();
+        let pieces =
+            cuts.iter().zip(cuts.iter().skip(1)).filter_map(|(from, to)| text.get(*from..*to));
+        Self::joined(pieces.map(|piece| Self(piece.into())).collect())
+    }
+}
+
+impl From<String> for Value {
+    fn from(text: String) -> Self {
+        text.as_str().into()
+    }
+}
 
 impl From<&String> for Value {
     fn from(text: &String) -> Self {

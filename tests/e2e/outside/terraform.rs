@@ -57,6 +57,7 @@ fn machines(world: &World) -> BTreeMap<String, String> {
                 .enumerate()
                 .for_each(|(at, it)| walk(format!("{path}[{at}]"), it, into)),
             Value::Null | Value::Bool(false) => {}
+            Value::String(text) if text.is_empty() => {}
             Value::String(text) => _ = into.insert(path, text.clone()),
             other => _ = into.insert(path, other.to_string()),
         }
@@ -69,6 +70,11 @@ fn machines(world: &World) -> BTreeMap<String, String> {
             walk(path.rsplit('/').next().unwrap().to_owned(), body, &mut fields);
         }
     }
+    // The provider also gives a disk's size outside `initializeParams`, and a local SSD's only size.
+    let repeated = regex::Regex::new(r"properties.disks\[\d\].diskSizeGb").unwrap();
+    fields.retain(|path, size| {
+        !repeated.is_match(path) && (!path.ends_with("SizeGb") || size != "375")
+    });
     let address = regex::Regex::new(r"\b\d+\.\d+\.\d+\.\d+\b|inputs.:.\w+").unwrap();
     fields.values_mut().for_each(|text| *text = address.replace_all(text, "ADDRESS").into_owned());
     fields

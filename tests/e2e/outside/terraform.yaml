@@ -42,7 +42,7 @@ spec:
     disks: [{name: cache, size: 50, type: pd-ssd}]
     shieldedVM: {secureBoot: true}
     metadata:
-      note: "${file(\"x\")} $${a} %{ if true }%%{ \\ \"\t\r\nEOT\n$"
+      note: "${file(\"x\")} $${a} $$${b} %{ if true }%%{ \\ \"\t\r\nEOT\n$"
 ---
 apiVersion: kops.k8s.io/v1alpha2
 kind: InstanceGroup

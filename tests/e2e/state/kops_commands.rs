@@ -173,7 +173,7 @@ fn get_instances_says_why_a_machine_is_stale_and_which_are_missing() {
     let instances = run.ok().says("running 1 of 2 machines").json();
     assert_eq!(instances.as_array().unwrap().len(), 1);
     assert_eq!(instances[0]["status"], "NeedsUpdate");
-    assert_eq!(instances[0]["changed"][0], "machineType");
+    assert_eq!(instances[0]["changed"][0], "machineType: e2-medium → e2-standard-4");
 }
 
 #[test]

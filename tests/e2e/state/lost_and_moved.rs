@@ -75,6 +75,7 @@ fn keys_are_encrypted_to_age_recipients_and_need_a_key_to_read() {
     Run::of(encrypt.env("CLOUDUP_AGE_RECIPIENTS", identity.to_public().to_string())).ok();
     assert!(!secrets().contains("PRIVATE KEY"));
 
+    world.run(&format!("update cluster {NAME} --detailed-exitcode")).ok();
     let export = format!("export kubeconfig {NAME} --admin");
     world.run(&export).fails("CLOUDUP_AGE_KEY");
     Run::of(world.command(&export).env("CLOUDUP_AGE_KEY", identity.to_string().expose_secret()))

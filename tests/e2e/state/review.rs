@@ -47,13 +47,8 @@ fn a_saved_plan_is_refused_when_only_the_cloud_has_moved() {
     let firewall =
         dump["resources"].as_array().unwrap().iter().find(|it| it["type"] == "gce.Firewall");
     let name = firewall.unwrap()["name"].as_str().unwrap();
-    let url =
-        format!("{}/compute/v1/projects/my-project/global/firewalls/{name}", world.sandbox.url());
-    let client = reqwest::Client::builder().no_proxy().build().unwrap();
-    World::block_on(async { client.delete(url).bearer_auth("sandbox").send().await })
-        .unwrap()
-        .error_for_status()
-        .unwrap();
+    let path = format!("/compute/v1/projects/my-project/global/firewalls/{name}");
+    world.sandbox.call("DELETE", &path, serde_json::Value::Null);
     let run = world.run("update cluster --plan plan.json --yes");
     run.fails(&format!("gce.Firewall/{name}: reviewed as")).fails("now create");
 }

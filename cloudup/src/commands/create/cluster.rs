@@ -40,7 +40,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     ssh_public_key: Option<PathBuf>,
 
-    /// Build the cluster, as `update cluster --yes` does
+    /// Build the cluster, as `update cluster --yes --admin` does
     #[arg(short, long, conflicts_with = "dry_run")]
     yes: bool,
 
@@ -80,10 +80,13 @@ pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
         return args.dry_run.print(&input.documents);
     }
     let status = put(globals, &input, Expect::Absent, "create cluster").await?;
-    match args.yes {
-        true => update::run(&update::Args::parse(&["--yes", "--", &input.cluster])?, globals).await,
-        false => Ok(status),
+    if !args.yes {
+        return Ok(status);
     }
+    // As in kops, the new cluster goes into the kubeconfig, unless its address may be made up.
+    let admin = (!globals.cloudonly && !globals.sandbox).then_some("--admin");
+    let flags: Vec<&str> = admin.into_iter().chain(["--yes", "--", &input.cluster]).collect();
+    update::run(&update::Args::parse(&flags)?, globals).await
 }
 
 fn documents(args: &Args, name: &str) -> Result<Vec<Document>> {

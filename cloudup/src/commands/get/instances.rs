@@ -25,6 +25,7 @@ pub struct Args {
 
     /// Only groups with these roles
     #[arg(long = "instance-group-roles", value_name = "ROLE", value_delimiter = ',')]
+    #[arg(value_parser = crate::commands::roll::role)]
     roles: Vec<Role>,
 }
 

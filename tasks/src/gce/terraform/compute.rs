@@ -6,6 +6,7 @@ use anyhow::ensure;
 use super::{machine as parts, *};
 use crate::gce::{
     instance::{INTERNAL, PUBLIC},
+    machine::Destination,
     pool_member::TARGET_POOLS,
     template::{CONTENT, INPUTS, INPUTS_DIGEST_LENGTH},
 };
@@ -49,6 +50,8 @@ impl Render for Instance {
             deletion_protection,
             group,
         } = self;
+        // A roll gives such a machine another name, which Terraform's state would not follow.
+        ensure!(internal_address.is_some(), "its group has the mode Standalone\nhelp: {DIRECT}");
         ensure!(
             machine.disks.is_empty() && machine.boot_disk.auto_delete,
             "the provider cannot make a single machine together with more disks, or name its boot disk\nhelp: {DIRECT}"
@@ -73,13 +76,20 @@ impl Render for Instance {
         let params = (!tags.is_empty())
             .then(|| Block::new("params").set("resource_manager_tags", Value::map(tags)));
         Ok(vec![
-            parts::shared(machine, out.placed(resource, name, mark.written()), None, fixed, out)?
-                .set("deletion_protection", *deletion_protection)
-                .with([parts::boot_disk(machine)?])
-                .with(machine.local_ssds.iter().map(scratch))
-                .with(data)
-                .with(params)
-                .with(lifecycle("ignore_changes", Value::path("all", &[]))),
+            parts::shared(
+                machine,
+                out.placed(resource, name, mark.written()),
+                Destination::Instance(Name::parse(name)),
+                name,
+                fixed,
+                out,
+            )?
+            .set("deletion_protection", *deletion_protection)
+            .with([parts::boot_disk(machine)?])
+            .with(machine.local_ssds.iter().map(scratch))
+            .with(data)
+            .with(params)
+            .with(lifecycle("ignore_changes", Value::path("all", &[]))),
         ])
     }
 }
@@ -105,7 +115,8 @@ impl Render for Template {
             parts::shared(
                 machine,
                 out.placed(resource, name, description),
-                Some(name),
+                Destination::Template(name),
+                &group.0,
                 [None, None],
                 out,
             )?

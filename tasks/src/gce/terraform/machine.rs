@@ -7,12 +7,14 @@ use crate::gce::machine::{
     Destination, DiskKey, Interface, LOCAL_SSD, LOCAL_SSD_GB, Machine, NewDisk, Options, Scheduling,
 };
 
-/// All but the disks and the resource manager's tags. `fixed` holds the first interface's internal
+/// All but the disks and the resource manager's tags. `stem` starts the names of its scripts.
+/// `fixed` holds the first interface's internal
 /// and public address.
 pub fn shared(
     machine: &Machine,
     resource: Block,
-    template: Option<&str>,
+    to: Destination<'_>,
+    stem: &str,
     fixed: [Option<Value>; 2],
     out: &Writer<'_>,
 ) -> Result<Block> {
@@ -32,9 +34,10 @@ pub fn shared(
         local_ssds: _,
         resource_manager_tags: _,
     } = machine;
-    let to = template.map_or(Destination::Instance(Name::parse("")), Destination::Template);
-    let metadata =
-        machine.all_metadata().into_iter().map(|(key, text)| Ok((key, out.text(&text)?)));
+    let metadata = machine
+        .all_metadata()
+        .into_iter()
+        .map(|(key, text)| Ok((key, out.script(&format!("{stem}/{key}"), &text)?)));
     let account = service_account.as_ref().map(|account| {
         anyhow::Ok(
             Block::new("service_account")

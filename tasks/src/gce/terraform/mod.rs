@@ -18,6 +18,8 @@ use super::*;
 
 const PROVIDER_VERSIONS: &str = "~> 7.33";
 
+const MOST_INLINE: usize = 4;
+
 /// Stands for a value in a mark, until it is replaced by an expression.
 const HOLE: &str = "\u{e000}";
 
@@ -27,6 +29,7 @@ struct Writer<'a> {
     /// The type and the name of each task's resource.
     addresses: BTreeMap<Key, (&'static str, String)>,
     secrets: RefCell<BTreeMap<String, String>>,
+    scripts: RefCell<Vec<Block>>,
 }
 
 trait Render: Kind {
@@ -45,8 +48,13 @@ trait Render: Kind {
 }
 
 pub fn module(graph: &Graph, project: &str, identity: &Identity) -> Result<Module> {
-    let mut out =
-        Writer { project, identity, addresses: BTreeMap::new(), secrets: RefCell::default() };
+    let mut out = Writer {
+        project,
+        identity,
+        addresses: BTreeMap::new(),
+        secrets: RefCell::default(),
+        scripts: RefCell::default(),
+    };
     let mut blocks = out.preamble();
     macro_rules! render {
         ($($kind:ty),*) => {
@@ -80,6 +88,7 @@ pub fn module(graph: &Graph, project: &str, identity: &Identity) -> Result<Modul
     if let Some(key) = graph.keys().find(is_left_out) {
         bail!("Terraform's Google provider has nothing for {key}\nhelp: {DIRECT}");
     }
+    blocks.extend(out.scripts.into_inner());
     Ok(Module { blocks, secrets: out.secrets.into_inner() })
 }
 
@@ -143,8 +152,21 @@ impl Writer<'_> {
         self.attribute(to.key(), "self_link").unwrap_or_else(shared)
     }
 
-    /// Long text is cut at its lines, so that a change to it can be reviewed.
     fn text(&self, text: &Text) -> Result<Value> {
+        self.lines(text).map(Value::joined)
+    }
+
+    /// A script goes at the end of the file, line by line, so that a change to it can be reviewed.
+    fn script(&self, name: &str, text: &Text) -> Result<Value> {
+        let (name, lines) = (identifier(name), self.lines(text)?);
+        if lines.len() <= MOST_INLINE {
+            return Ok(Value::joined(lines));
+        }
+        self.scripts.borrow_mut().push(Block::new("locals").set(&name, Value::list(lines)));
+        Ok(Value::path("local", &[&name]).concatenated())
+    }
+
+    fn lines(&self, text: &Text) -> Result<Vec<Value>> {
         let mut parts = Vec::new();
         for part in text.parts() {
             match part {
@@ -157,7 +179,7 @@ impl Writer<'_> {
                 }
             }
         }
-        Ok(Value::joined(parts))
+        Ok(parts)
     }
 
     fn texts<'t>(&self, texts: impl IntoIterator<Item = &'t Text>) -> Result<Value> {

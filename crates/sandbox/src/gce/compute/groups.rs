@@ -38,6 +38,10 @@ pub fn manager(gce: &mut Gce, path: &str, resource: &mut Resource) -> Result<()>
         "updatePolicy":
             {"type": "OPPORTUNISTIC", "minimalAction": "REPLACE", "replacementMethod": "SUBSTITUTE"}});
     fill(body, defaults);
+    // Terraform's provider always sends this, and expects it back only with a policy in it.
+    if body["resourcePolicies"] == json!({}) {
+        take(body, "resourcePolicies");
+    }
     let base = text(&body["baseInstanceName"]);
     let fits = base.len() <= 58 && paths::is_name(&format!("{base}-x"));
     require(fits, body, "baseInstanceName", "Must be a match of regex '[a-z][-a-z0-9]{0,57}'.")?;
