@@ -8,5 +8,6 @@ pub mod harness;
 mod command_line;
 mod google_logins;
 mod linode;
+mod gce;
 mod outside;
 mod state;

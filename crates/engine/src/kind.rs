@@ -92,13 +92,15 @@ pub struct Found<T: Kind> {
     pub uses: Vec<Key>,
     /// Shown with its deletion, where the evidence of ownership is not cloudup's own mark.
     pub evidence: Option<String>,
+    /// Why the cloud would refuse to delete it, and the way forward. It is then always held.
+    pub protection: Option<String>,
 }
 
 impl<T: Kind> Found<T> {
     pub fn new(name: impl Into<String>, spec: T, live: T::Live, owner: Owner) -> Self {
         let name = name.into();
         let holds = T::HOLDS;
-        Self { name, spec, live, owner, group: None, holds, uses: Vec::new(), evidence: None }
+        Self { name, spec, live, owner, group: None, holds, uses: Vec::new(), evidence: None, protection: None }
     }
 
     #[must_use]

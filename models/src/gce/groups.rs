@@ -1,6 +1,6 @@
 //! Nodes and bastions: managed groups with their templates, or single instances.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use anyhow::Result;
 use cloudup_api::{Cloud, GceMode, Group, Role};
@@ -127,7 +127,7 @@ fn managed(
             distribution_shape: group.gce.distribution_shape.map(|shape| shape.to_string()),
             target_pools: reach::target_pools(group).collect(),
             update_policy: Mig::OPPORTUNISTIC.into(),
-            leaving: Unshown(BTreeSet::new()),
+            
             group: Unshown(group.name.clone()),
         };
         let mig = graph.add_to(&group.name, &located(&location, &short), mig);

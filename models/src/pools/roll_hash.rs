@@ -221,6 +221,8 @@ fn server(config: &Config, group: &Group) -> Value {
         "kubeAPIServer": spec.kube_api_server,
         "additionalSans": spec.additional_sans.iter().collect::<BTreeSet<_>>(),
         "masterPublicName": config.api_name,
+        // Its address is in the server's certificate.
+        "api.loadBalancer.type": config.load_balancer,
         "podCIDR": config.pod_cidr,
         "serviceClusterIPRange": config.service_cidr,
         "kubeControllerManager": is_member.then_some(&spec.kube_controller_manager),

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use cloudup_clouds::{
     Class,
     gce::{Method, Query, Service, entries, relative, text},
+optional,
 };
 use futures::{future::try_join_all, try_join};
 use serde_json::Value;
@@ -14,7 +15,7 @@ use super::{
     Name, Project,
     machine::{Accelerator, Machine},
     pool_member::TARGET_POOLS,
-    resource::{Lists, last, number, optional_text},
+    resource::{Lists, in_known_region, last, number, optional_text},
 };
 
 /// What the manifests name.
@@ -136,7 +137,8 @@ impl Catalog {
 
 async fn get(project: &Project, path: &str, fields: &str) -> Result<Option<Value>> {
     let request = project.client.request(Service::Compute, Method::GET, path);
-    Ok(cloudup_clouds::optional(project.client.send(&request.query("fields", fields)).await)?)
+    let reply = project.client.send(&request.query("fields", fields)).await;
+Ok(optional(in_known_region(reply))?.flatten())
 }
 
 async fn existing(

@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use async_trait::async_trait;
 use cloudup_clouds::{
     gce::{Method, Service, entries, text},
@@ -124,6 +124,10 @@ impl Kind for Instance {
         for found in &mut all {
             let (is_member, name) = (found.spec.data_disk.is_some(), &found.live.name);
             found.uses = Leftover::waiting_for(project, is_member, |it| it == name).await?;
+found.protection = found.spec.deletion_protection.then(|| {
+let group = &found.spec.group.0;
+format!("first update the cluster with gce.deletionProtection off in group {group}")
+});
         }
         Ok(all)
     }
@@ -179,13 +183,7 @@ impl Kind for Instance {
         Ok(found.live.clone())
     }
 
-    async fn delete(found: &Found<Self>, step: &Step<'_, Self>) -> Result<()> {
-        ensure!(
-            !found.spec.deletion_protection,
-            "the machine has deletion protection\n\
-             help: remove gce.deletionProtection from group {} and update the cluster first",
-            found.spec.group.0
-        );
+    async fn delete(_found: &Found<Self>, step: &Step<'_, Self>) -> Result<()> {
         Target::of(step).delete().await
     }
 

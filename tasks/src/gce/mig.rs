@@ -28,8 +28,7 @@ pub struct Mig {
     pub target_pools: BTreeSet<String>,
     /// Anything but `OPPORTUNISTIC` would replace machines without draining them.
     pub update_policy: String,
-    /// The machines that a shrink removes, as `zone/name`. Google picks any others.
-    pub leaving: Unshown<BTreeSet<String>>,
+    
     pub group: Unshown<String>,
 }
 
@@ -44,7 +43,7 @@ fields!(Mig {
     distribution_shape: Update,
     target_pools: Update,
     update_policy: Update,
-    leaving: AtCreation,
+    
     group: AtCreation,
 });
 
@@ -127,7 +126,7 @@ impl Resource for Mig {
             distribution_shape: optional_text(&spread["targetShape"]),
             target_pools: entries(&item["targetPools"]).map(|it| project.name_at(it)).collect(),
             update_policy: policy.to_owned(),
-            leaving: Unshown::default(),
+            
             group: Unshown(mark_of(item).group.unwrap_or_default()),
         };
         (mig, ())
@@ -186,7 +185,7 @@ impl Kind for Mig {
             mig.write(Method::PATCH, "", merged(patch, self.changeable(project))).await?;
         }
         if step.changed("size") {
-            Self::delete_instances(project, step.name, &self.leaving.0).await?;
+            
             mig.post_query("resize", "size", &self.size.to_string()).await?;
         }
         Ok(())

@@ -25,6 +25,8 @@ mod network;
 mod pool_member;
 mod project;
 mod project_binding;
+#[cfg(test)]
+mod recordings;
 mod resource;
 mod router;
 mod secret;

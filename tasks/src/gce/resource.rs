@@ -153,8 +153,9 @@ impl Project {
         for project in hosts.chain([&self.id]) {
             paths.extend(scopes.iter().map(|at| format!("projects/{project}/{at}/{collection}")));
         }
-        let lists = try_join_all(paths.iter().map(|path| self.client.list(path, query))).await?;
-        Ok(lists.into_iter().flatten().collect())
+        let list = |path| async move { in_known_region(self.client.list(path, query).await) };
+let lists = try_join_all(paths.iter().map(|path| list(path.as_str()))).await?;
+Ok(lists.into_iter().flatten().flatten().collect())
     }
 
     /// Those of the named resources that exist.
@@ -164,7 +165,7 @@ impl Project {
     ) -> Result<Vec<Found<T>>> {
         let get = |name: &String| {
             let path = self.path::<T>(name);
-            async move { optional(self.client.get(Service::Compute, &path).await) }
+            async move { optional(in_known_region(self.client.get(Service::Compute, &path).await)).map(Option::flatten) }
         };
         let items = try_join_all(names.iter().map(get)).await?;
         Ok(items.iter().flatten().map(|item| self.found(item)).collect())
@@ -254,6 +255,14 @@ impl<'a> Target<'a> {
 
     pub async fn delete(&self) -> Result<()> {
         Ok(self.project.client.delete(&self.path()).await?)
+    }
+}
+
+/// Nothing is in a region that does not exist. The builder reports the region, with its place.
+pub(super) fn in_known_region<T>(reply: cloudup_clouds::Result<T>) -> cloudup_clouds::Result<Option<T>> {
+    match reply {
+        Err(error) if error.status == Some(400) && error.message.contains("Unknown region") => Ok(None),
+        other => other.map(Some),
     }
 }
 

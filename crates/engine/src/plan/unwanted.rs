@@ -1,6 +1,6 @@
 //! Picks the resources to delete, and holds those that must not go yet.
 
-use super::{Action, Decision, Planner};
+use super::{Action, Decision, Planner, Refusal};
 use crate::{Holds, Key, Lifecycle, Owner, erased::Seen};
 
 impl Planner<'_> {
@@ -15,7 +15,10 @@ impl Planner<'_> {
             if !is_unwanted {
                 continue;
             }
-            let mut decision = Decision::new(Action::Delete, seen.kind, key, seen.group);
+            if let Some(why) = seen.protection.filter(|_| self.options.teardown) {
+    self.refusals.push(Refusal::new(format!("{key} is protected from deletion"), why));
+}
+let mut decision = Decision::new(Action::Delete, seen.kind, key, seen.group);
             decision.change.headline = seen.spec.describe();
             decision.change.reason = seen.evidence.map(str::to_owned);
             let unseen_user =
@@ -30,7 +33,10 @@ impl Planner<'_> {
     }
 
     fn reason_to_hold(&self, key: &Key, seen: &Seen<'_>) -> Option<String> {
-        let options = self.options;
+        if let Some(why) = seen.protection {
+return Some(format!("it is protected: {why}"));
+}
+let options = self.options;
         let forgotten = seen.group.filter(|group| !options.groups.contains(*group));
         let why = match (seen.holds, forgotten) {
             _ if options.prune => None,
