@@ -115,7 +115,7 @@ pub(crate) struct Seen<'a> {
     pub holds: Holds,
     pub uses: &'a [Key],
     pub evidence: Option<&'a str>,
-pub protection: Option<&'a str>,
+    pub protection: Option<&'a str>,
 }
 
 pub(crate) trait Observed: Assigned + Any {
@@ -133,7 +133,7 @@ impl<T: Kind> Observed for Found<T> {
             holds: self.holds,
             uses: &self.uses,
             evidence: self.evidence.as_deref(),
-protection: self.protection.as_deref(),
+            protection: self.protection.as_deref(),
         }
     }
 }

@@ -100,7 +100,17 @@ impl<T: Kind> Found<T> {
     pub fn new(name: impl Into<String>, spec: T, live: T::Live, owner: Owner) -> Self {
         let name = name.into();
         let holds = T::HOLDS;
-        Self { name, spec, live, owner, group: None, holds, uses: Vec::new(), evidence: None, protection: None }
+        Self {
+            name,
+            spec,
+            live,
+            owner,
+            group: None,
+            holds,
+            uses: Vec::new(),
+            evidence: None,
+            protection: None,
+        }
     }
 
     #[must_use]

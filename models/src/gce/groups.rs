@@ -127,7 +127,7 @@ fn managed(
             distribution_shape: group.gce.distribution_shape.map(|shape| shape.to_string()),
             target_pools: reach::target_pools(group).collect(),
             update_policy: Mig::OPPORTUNISTIC.into(),
-            
+
             group: Unshown(group.name.clone()),
         };
         let mig = graph.add_to(&group.name, &located(&location, &short), mig);

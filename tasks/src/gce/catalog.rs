@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use cloudup_clouds::{
     Class,
     gce::{Method, Query, Service, entries, relative, text},
-optional,
+    optional,
 };
 use futures::{future::try_join_all, try_join};
 use serde_json::Value;
@@ -138,7 +138,7 @@ impl Catalog {
 async fn get(project: &Project, path: &str, fields: &str) -> Result<Option<Value>> {
     let request = project.client.request(Service::Compute, Method::GET, path);
     let reply = project.client.send(&request.query("fields", fields)).await;
-Ok(optional(in_known_region(reply))?.flatten())
+    Ok(optional(in_known_region(reply))?.flatten())
 }
 
 async fn existing(

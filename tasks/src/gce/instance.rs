@@ -124,10 +124,10 @@ impl Kind for Instance {
         for found in &mut all {
             let (is_member, name) = (found.spec.data_disk.is_some(), &found.live.name);
             found.uses = Leftover::waiting_for(project, is_member, |it| it == name).await?;
-found.protection = found.spec.deletion_protection.then(|| {
-let group = &found.spec.group.0;
-format!("first update the cluster with gce.deletionProtection off in group {group}")
-});
+            found.protection = found.spec.deletion_protection.then(|| {
+                let group = &found.spec.group.0;
+                format!("first update the cluster with gce.deletionProtection off in group {group}")
+            });
         }
         Ok(all)
     }

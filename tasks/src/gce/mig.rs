@@ -28,7 +28,7 @@ pub struct Mig {
     pub target_pools: BTreeSet<String>,
     /// Anything but `OPPORTUNISTIC` would replace machines without draining them.
     pub update_policy: String,
-    
+
     pub group: Unshown<String>,
 }
 
@@ -43,7 +43,7 @@ fields!(Mig {
     distribution_shape: Update,
     target_pools: Update,
     update_policy: Update,
-    
+
     group: AtCreation,
 });
 
@@ -126,7 +126,7 @@ impl Resource for Mig {
             distribution_shape: optional_text(&spread["targetShape"]),
             target_pools: entries(&item["targetPools"]).map(|it| project.name_at(it)).collect(),
             update_policy: policy.to_owned(),
-            
+
             group: Unshown(mark_of(item).group.unwrap_or_default()),
         };
         (mig, ())
@@ -185,7 +185,6 @@ impl Kind for Mig {
             mig.write(Method::PATCH, "", merged(patch, self.changeable(project))).await?;
         }
         if step.changed("size") {
-            
             mig.post_query("resize", "size", &self.size.to_string()).await?;
         }
         Ok(())

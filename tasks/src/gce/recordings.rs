@@ -18,7 +18,8 @@ struct Recordings {
 
 impl Recordings {
     fn open() -> Option<Self> {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/cloud-apis/recordings/gce");
+        let folder =
+            Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/cloud-apis/recordings/gce");
         if !folder.exists() {
             writeln!(std::io::stderr(), "skipped: ../shared/cloud-apis is missing").unwrap();
             return None;
@@ -26,12 +27,16 @@ impl Recordings {
         let environment = Environment::default().with("GOOGLE_OAUTH_ACCESS_TOKEN", "unused");
         let client = Client::new(&environment, &Limiters::default()).unwrap();
         let (id, identity) = ("example-project".into(), Identity::default());
-        Some(Self { project: Project::new(client, id, identity, Reach::default(), environment), folder })
+        Some(Self {
+            project: Project::new(client, id, identity, Reach::default(), environment),
+            folder,
+        })
     }
 
     fn exchanges(&self, name: &str) -> Vec<Value> {
         let file = std::fs::read_to_string(self.folder.join(format!("{name}.json"))).unwrap();
-        let file: Value = serde_json::from_str(&file.replace("${projectId}", "example-project")).unwrap();
+        let file: Value =
+            serde_json::from_str(&file.replace("${projectId}", "example-project")).unwrap();
         file["exchanges"].as_array().unwrap().clone()
     }
 
@@ -68,8 +73,14 @@ fn networks_subnets_rules_and_routers_are_read() {
     let ranges = all.read::<Subnet>("firewall-subnet-disk-updates", 4).live;
     assert_eq!(ranges["gke-dev-pods-c80c41a4"].to_string(), "10.52.0.0/14");
     let rule = all.read::<Firewall>("firewall-subnet-disk-updates", 0).spec;
-    assert_eq!(json!([rule.allowed, rule.target_tags]), json!([["tcp:21-25", "tcp:22"], ["oldtag"]]));
-    assert_eq!((rule.priority, rule.disabled, rule.source_ranges), (1000, false, ["203.0.113.3".into()].into()));
+    assert_eq!(
+        json!([rule.allowed, rule.target_tags]),
+        json!([["tcp:21-25", "tcp:22"], ["oldtag"]])
+    );
+    assert_eq!(
+        (rule.priority, rule.disabled, rule.source_ranges),
+        (1000, false, ["203.0.113.3".into()].into())
+    );
     let router = all.read::<Router>("router-nat-errors", 23).spec;
     assert_eq!(router.network.name(), "${networkID}");
     assert!(router.nat_subnets.is_empty(), "someone else's NAT is not ours");
@@ -97,16 +108,25 @@ fn machines_disks_templates_and_groups_are_read() {
     let instance = all.read::<Instance>("instance-template-disk", 16);
     assert_eq!(instance.name, "us-central1-a/computeinstance2-xnsehxa3np4w");
     assert_eq!(instance.live.internal_address, "10.128.0.6".parse().ok());
-    assert_eq!((instance.live.zone.as_str(), instance.live.public_address), ("us-central1-a", None));
+    assert_eq!(
+        (instance.live.zone.as_str(), instance.live.public_address),
+        ("us-central1-a", None)
+    );
     let machine = instance.spec.machine;
     assert_eq!((machine.machine_type.as_str(), machine.boot_disk.size_gb), ("n1-standard-1", 10));
     assert_eq!(machine.interfaces[0].subnet.name(), "us-central1/default");
     let listed = all.read::<Instance>("instance-labels-metadata", 0).spec.machine;
-    assert_eq!(listed.service_account.unwrap().email, "sa2@example-project.iam.gserviceaccount.com".into());
+    assert_eq!(
+        listed.service_account.unwrap().email,
+        "sa2@example-project.iam.gserviceaccount.com".into()
+    );
     let disk = all.read::<Disk>("firewall-subnet-disk-updates", 9).spec;
     assert_eq!((disk.size_gb, disk.disk_type.as_str()), (80, "pd-standard"));
     let template = all.read::<Template>("autoscaler-mig-template", 4).spec.machine;
-    assert_eq!(template.boot_disk.image.unwrap(), "projects/debian-cloud/global/images/debian-9-stretch-v20190514");
+    assert_eq!(
+        template.boot_disk.image.unwrap(),
+        "projects/debian-cloud/global/images/debian-9-stretch-v20190514"
+    );
     assert!(template.interfaces[0].public_ip && template.options.scheduling.automatic_restart);
     let mig = all.read::<Mig>("autoscaler-mig-template", 3).spec;
     assert_eq!((mig.template.name(), mig.size), ("instance-template-1", 1));
@@ -119,7 +139,11 @@ fn accounts_policies_and_dns_are_read() {
     let account = ServiceAccount::found(&all.project, &all.reply("serviceaccount-project-iam", 1));
     assert_eq!(ServiceAccount::email(&account.name, "example-project"), account.live);
     let policy = Policy(all.reply("serviceaccount-project-iam", 3).as_object().unwrap().clone());
-    assert!(policy.roles_of("sa2@example-project.iam.gserviceaccount.com").contains("roles/alloydb.serviceAgent"));
+    assert!(
+        policy
+            .roles_of("sa2@example-project.iam.gserviceaccount.com")
+            .contains("roles/alloydb.serviceAgent")
+    );
     let (mut edited, role) = (policy.clone(), [roles::VIEWER.to_owned()].into());
     edited.change(&account.live, &role, &[].into());
     assert_eq!(edited.roles_of(&account.live), role);
@@ -129,7 +153,8 @@ fn accounts_policies_and_dns_are_read() {
     let zone = DnsZone::read(&all.project, &all.reply("dns-zone-records-address", 4));
     assert!(zone.holds("api.cnrm-dns-example-1bbrvilbauok.com") && !zone.is_private);
     assert!(!zone.holds("not-cnrm-dns-example-1bbrvilbauok.com"));
-    let record = DnsRecord::found(&all.project, "z/www", &[all.reply("dns-recordset-crud", 1)]).unwrap();
+    let record =
+        DnsRecord::found(&all.project, "z/www", &[all.reply("dns-recordset-crud", 1)]).unwrap();
     assert!(!record.is_ours());
     assert_eq!((record.spec.ttl, record.spec.addresses), (300, ["203.0.113.3".into()].into()));
 }
@@ -144,7 +169,11 @@ fn errors_are_sorted_by_what_to_do_next() {
     assert_eq!([class(&refusals[0]), class(&refusals[1])], [Class::Throttled, Class::Denied]);
     let router = all.exchanges("router-nat-errors");
     assert_eq!([class(&router[0]), class(&router[44])], [Class::NotFound, Class::Busy]);
-    let failed: Vec<_> = router.iter().filter(|it| it["status"] == 200).filter_map(|it| operation_error(&it["response_body"])).collect();
+    let failed: Vec<_> = router
+        .iter()
+        .filter(|it| it["status"] == 200)
+        .filter_map(|it| operation_error(&it["response_body"]))
+        .collect();
     let [in_use] = failed.as_slice() else { panic!("{failed:?}") };
     assert_eq!(in_use.code, "RESOURCE_IN_USE_BY_ANOTHER_RESOURCE");
     assert!(in_use.message.contains("is already being used by"));

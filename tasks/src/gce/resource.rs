@@ -154,8 +154,8 @@ impl Project {
             paths.extend(scopes.iter().map(|at| format!("projects/{project}/{at}/{collection}")));
         }
         let list = |path| async move { in_known_region(self.client.list(path, query).await) };
-let lists = try_join_all(paths.iter().map(|path| list(path.as_str()))).await?;
-Ok(lists.into_iter().flatten().flatten().collect())
+        let lists = try_join_all(paths.iter().map(|path| list(path.as_str()))).await?;
+        Ok(lists.into_iter().flatten().flatten().collect())
     }
 
     /// Those of the named resources that exist.
@@ -165,7 +165,10 @@ Ok(lists.into_iter().flatten().flatten().collect())
     ) -> Result<Vec<Found<T>>> {
         let get = |name: &String| {
             let path = self.path::<T>(name);
-            async move { optional(in_known_region(self.client.get(Service::Compute, &path).await)).map(Option::flatten) }
+            async move {
+                optional(in_known_region(self.client.get(Service::Compute, &path).await))
+                    .map(Option::flatten)
+            }
         };
         let items = try_join_all(names.iter().map(get)).await?;
         Ok(items.iter().flatten().map(|item| self.found(item)).collect())
@@ -259,9 +262,13 @@ impl<'a> Target<'a> {
 }
 
 /// Nothing is in a region that does not exist. The builder reports the region, with its place.
-pub(super) fn in_known_region<T>(reply: cloudup_clouds::Result<T>) -> cloudup_clouds::Result<Option<T>> {
+pub(super) fn in_known_region<T>(
+    reply: cloudup_clouds::Result<T>,
+) -> cloudup_clouds::Result<Option<T>> {
     match reply {
-        Err(error) if error.status == Some(400) && error.message.contains("Unknown region") => Ok(None),
+        Err(error) if error.status == Some(400) && error.message.contains("Unknown region") => {
+            Ok(None)
+        }
         other => other.map(Some),
     }
 }

@@ -42,7 +42,10 @@ fn a_template_goes_once_no_group_or_machine_uses_it() {
     let body = json!({"instances": nodes.map(|it| it["selfLink"].clone()).collect::<Value>()});
     world.compute("POST", &format!("{}/deleteInstances", path(&group["selfLink"])), body);
     machines(&world, 1);
-    assert_eq!(world.converge(&with_disk(23)).actions(), ["delete gce.InstanceTemplate", "update gce.Mig"]);
+    assert_eq!(
+        world.converge(&with_disk(23)).actions(),
+        ["delete gce.InstanceTemplate", "update gce.Mig"]
+    );
 }
 
 #[test]
@@ -50,18 +53,24 @@ fn a_newer_image_in_a_family_is_a_change_and_never_arrives_unseen() {
     let world = World::new();
     let publish = |name: &str| {
         let source = "projects/ubuntu-os-cloud/global/images/family/ubuntu-2404-lts-amd64";
-        world.compute("POST", "global/images", json!({"name": name, "family": "ours", "sourceImage": source}));
+        world.compute(
+            "POST",
+            "global/images",
+            json!({"name": name, "family": "ours", "sourceImage": source}),
+        );
     };
     publish("ours-1");
     let manifests = edited(&small(), NODES, "image: my-project/family/ours");
     world.converge(&manifests);
     machines(&world, 3);
     let template = world.one("instanceTemplates", "nodes");
-    assert_eq!(last(&template["properties"]["disks"][0]["initializeParams"]["sourceImage"]), "ours-1");
+    assert_eq!(
+        last(&template["properties"]["disks"][0]["initializeParams"]["sourceImage"]),
+        "ours-1"
+    );
     publish("ours-2");
     let plan = world.plan(&manifests).says("images/ours-2");
     assert_eq!(plan.actions(), ["create gce.InstanceTemplate", "update gce.Mig"]);
-    
 }
 
 #[test]
@@ -105,12 +114,18 @@ fn order_changes_nothing_and_a_new_zone_or_subnet_keeps_what_is_there() {
         cluster(&format!("sshAccess: [{access}]\nsubnets: [{subnets}]"))
             + &group("nodes", &format!("minSize: 2, maxSize: 6, zones: [{zones}]"))
     };
-    let [main, other, early] = ["main", "other", "early"].map(|it| format!("{{name: {it}, region: us-central1}}"));
+    let [main, other, early] =
+        ["main", "other", "early"].map(|it| format!("{{name: {it}, region: us-central1}}"));
     let (access, zones) = ("192.0.2.0/24, 203.0.113.0/24", "us-central1-b, us-central1-c");
     world.converge(&manifests(access, &format!("{main}, {other}"), zones));
-    let turned = manifests("203.0.113.0/24, 192.0.2.0/24", &format!("{other}, {main}"), "us-central1-c, us-central1-b");
+    let turned = manifests(
+        "203.0.113.0/24, 192.0.2.0/24",
+        &format!("{other}, {main}"),
+        "us-central1-c, us-central1-b",
+    );
     assert_eq!(world.plan(&turned).actions(), [""; 0]);
-    let more = manifests(access, &format!("{main}, {other}, {early}"), &format!("{zones}, us-central1-f"));
+    let more =
+        manifests(access, &format!("{main}, {other}, {early}"), &format!("{zones}, us-central1-f"));
     assert_eq!(world.converge(&more).actions(), ["create gce.Mig", "create gce.Subnet"]);
 }
 
@@ -118,12 +133,14 @@ fn order_changes_nothing_and_a_new_zone_or_subnet_keeps_what_is_there() {
 fn a_removed_label_is_removed_and_someone_elses_stays() {
     let world = World::new();
     let balanced = |labels: &str| {
-        cluster(&format!("api: {{loadBalancer: {{type: Public}}}}\n{labels}")) + &group("nodes", "minSize: 0")
+        cluster(&format!("api: {{loadBalancer: {{type: Public}}}}\n{labels}"))
+            + &group("nodes", "minSize: 0")
     };
     world.converge(&balanced("cloudLabels: {Team: A/B}"));
     let holders = ["instances", "disks", "addresses", "forwardingRules"];
     let labelled = || {
-        let all = holders.iter().flat_map(|it| world.all(it)).filter(|it| it["labels"]["team"] == "a-b");
+        let all =
+            holders.iter().flat_map(|it| world.all(it)).filter(|it| it["labels"]["team"] == "a-b");
         all.map(|it| text(&it["name"]).to_owned()).collect::<Vec<_>>()
     };
     assert_eq!(labelled().len(), 7, "{:?}", labelled());
@@ -159,10 +176,17 @@ fn a_lost_control_plane_machine_comes_back_with_its_addresses_disk_and_place_beh
     world.converge(&manifests);
     let old = world.one("instances", "control-plane");
     world.compute("DELETE", path(&old["selfLink"]), json!(null));
-    assert_eq!(world.converge(&manifests).actions(), ["create gce.GroupMember", "create gce.Instance"]);
+    assert_eq!(
+        world.converge(&manifests).actions(),
+        ["create gce.GroupMember", "create gce.Instance"]
+    );
     let new = world.one("instances", "control-plane");
     assert_ne!(new["id"], old["id"]);
-    for same in ["/disks/1/source", "/networkInterfaces/0/networkIP", "/networkInterfaces/0/accessConfigs/0/natIP"] {
+    for same in [
+        "/disks/1/source",
+        "/networkInterfaces/0/networkIP",
+        "/networkInterfaces/0/accessConfigs/0/natIP",
+    ] {
         assert_eq!(text(new.pointer(same).unwrap()), text(old.pointer(same).unwrap()));
     }
 }
@@ -213,10 +237,13 @@ fn a_forgotten_group_is_held_until_it_is_pruned() {
 fn a_regional_group_has_a_shape_and_keeps_its_zones() {
     let world = World::new();
     let regional = |more: &str| {
-        let spec = format!("minSize: 4, zones: [us-central1-a, us-central1-b], gce: {{mode: Regional{more}}}");
+        let spec = format!(
+            "minSize: 4, zones: [us-central1-a, us-central1-b], gce: {{mode: Regional{more}}}"
+        );
         cluster("") + &group("nodes", &spec)
     };
-    let shape = || world.one("instanceGroupManagers", "nodes")["distributionPolicy"]["targetShape"].clone();
+    let shape =
+        || world.one("instanceGroupManagers", "nodes")["distributionPolicy"]["targetShape"].clone();
     world.converge(&regional(", distributionShape: BALANCED"));
     assert_eq!(shape(), "BALANCED");
     machines(&world, 5);
@@ -229,7 +256,9 @@ fn a_regional_group_has_a_shape_and_keeps_its_zones() {
 #[test]
 fn standalone_machines_keep_their_names_as_their_group_grows_and_shrinks() {
     let world = World::new();
-    let sized = |size: u32| cluster("") + &group("pets", &format!("minSize: {size}, gce: {{mode: Standalone}}"));
+    let sized = |size: u32| {
+        cluster("") + &group("pets", &format!("minSize: {size}, gce: {{mode: Standalone}}"))
+    };
     world.converge(&sized(1));
     let first = ids(&machines(&world, 2));
     assert_eq!(world.converge(&sized(3)).actions(), ["create gce.Instance"; 2]);

@@ -10,10 +10,19 @@ fn everything_that_does_not_exist_is_reported_together_with_its_place() {
         ("zones: [us-central1-z]", "there is no zone us-central1-z"),
         ("machineType: e2-standard-3", "there is no machine type e2-standard-3"),
         ("image: ubuntu-os-cloud/ubuntu-2404-nobel-amd64-v20260101", "there is no image"),
-        ("rootVolumeSize: 10, gce: {disks: [{name: a, size: 5, image: debian-cloud/family/debian-12}]}", "5 GB cannot hold"),
-        ("machineType: t2a-standard-2, image: debian-cloud/family/debian-12", "this image is for X86_64"),
+        (
+            "rootVolumeSize: 10, gce: {disks: [{name: a, size: 5, image: debian-cloud/family/debian-12}]}",
+            "5 GB cannot hold",
+        ),
+        (
+            "machineType: t2a-standard-2, image: debian-cloud/family/debian-12",
+            "this image is for X86_64",
+        ),
         ("gce: {targetPools: [none]}", "there is no target pool us-central1/none"),
-        ("gce: {serviceAccount: {email: nobody-here@my-project.iam.gserviceaccount.com}}", "no service account"),
+        (
+            "gce: {serviceAccount: {email: nobody-here@my-project.iam.gserviceaccount.com}}",
+            "no service account",
+        ),
     ];
     let groups = cases.iter().enumerate().map(|(at, (spec, _))| group(&format!("g{at}"), spec));
     let manifests = cluster("") + &groups.collect::<String>();
@@ -38,7 +47,9 @@ fn a_misspelt_region_is_reported_with_its_place_and_strands_nothing() {
 #[test]
 fn labels_that_google_cannot_take_are_refused() {
     let world = World::new();
-    for (labels, error) in [("{a.b: x, a/b: y}", "both become a-b"), ("{cloudup-id: x}", "cannot be a label")] {
+    for (labels, error) in
+        [("{a.b: x, a/b: y}", "both become a-b"), ("{cloudup-id: x}", "cannot be a label")]
+    {
         world.update(&cluster(&format!("cloudLabels: {labels}")), "").fails(error);
     }
 }
@@ -71,7 +82,10 @@ fn a_refused_request_fails_once_in_googles_words_and_a_rerun_finishes() {
     let writes = world.writes_during(apply);
     assert_eq!(writes.iter().filter(|it| it.path.ends_with("/instanceTemplates")).count(), 1);
     world.arrange(json!({}));
-    assert_eq!(world.converge(&small()).actions(), ["create gce.InstanceTemplate", "create gce.Mig"]);
+    assert_eq!(
+        world.converge(&small()).actions(),
+        ["create gce.InstanceTemplate", "create gce.Mig"]
+    );
 }
 
 #[test]
@@ -79,7 +93,9 @@ fn an_unreachable_zone_is_an_error_and_never_an_empty_list() {
     let world = World::new();
     world.converge(&small());
     world.arrange(json!({"unreachable": ["us-central1-a"]}));
-    assert!(world.writes_during(|| world.update(&small(), "--yes").fails("us-central1-a")).is_empty());
+    assert!(
+        world.writes_during(|| world.update(&small(), "--yes").fails("us-central1-a")).is_empty()
+    );
 }
 
 #[test]

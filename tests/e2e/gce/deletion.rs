@@ -31,7 +31,8 @@ impl<'a> Controller<'a> {
     }
 
     fn open(&self, name: &str) {
-        let tag = list(&self.node["tags"]["items"]).iter().find(|it| text(it).ends_with("kubernetes"));
+        let tag =
+            list(&self.node["tags"]["items"]).iter().find(|it| text(it).ends_with("kubernetes"));
         let rule = json!({"network": self.network(), "targetTags": [tag], "sourceRanges": ["0.0.0.0/0"],
             "allowed": [{"IPProtocol": "tcp", "ports": ["80"]}]});
         self.make("global/firewalls", name, rule);
@@ -42,18 +43,32 @@ impl<'a> Controller<'a> {
         let cluster = digit.repeat(16);
         let [public, internal] = ["b", "c"].map(|it| format!("a{it}{}", digit.repeat(30)));
         let shared = format!("k8s-{cluster}-node");
-        for rule in [format!("k8s-fw-{public}"), format!("k8s-fw-{internal}"), format!("{shared}-http-hc"), format!("{shared}-hc")] {
+        for rule in [
+            format!("k8s-fw-{public}"),
+            format!("k8s-fw-{internal}"),
+            format!("{shared}-http-hc"),
+            format!("{shared}-hc"),
+        ] {
             self.open(&rule);
         }
         let check = self.make("global/httpHealthChecks", &shared, json!({"port": 10256}));
         let pool = json!({"healthChecks": [check], "instances": [self.node["selfLink"]]});
         let pool = self.make(&format!("{REGION}/targetPools"), &public, pool);
         let address = self.make(&format!("{REGION}/addresses"), &public, json!({}));
-        let rule = json!({"target": pool, "IPProtocol": "TCP", "portRange": "80", "IPAddress": address});
+        let rule =
+            json!({"target": pool, "IPProtocol": "TCP", "portRange": "80", "IPAddress": address});
         self.make(&format!("{REGION}/forwardingRules"), &public, rule);
 
-        let check = self.make("global/healthChecks", &shared, json!({"type": "HTTP", "httpHealthCheck": {"port": 10256}}));
-        let group = self.make("zones/us-central1-a/instanceGroups", &format!("k8s-ig--{cluster}"), json!({"network": self.network()}));
+        let check = self.make(
+            "global/healthChecks",
+            &shared,
+            json!({"type": "HTTP", "httpHealthCheck": {"port": 10256}}),
+        );
+        let group = self.make(
+            "zones/us-central1-a/instanceGroups",
+            &format!("k8s-ig--{cluster}"),
+            json!({"network": self.network()}),
+        );
         let members = json!({"instances": [{"instance": self.node["selfLink"]}]});
         self.world.compute("POST", &format!("{}/addInstances", path(&group)), members);
         let service = json!({"loadBalancingScheme": "INTERNAL", "protocol": "TCP", "healthChecks": [check],
@@ -65,7 +80,11 @@ impl<'a> Controller<'a> {
 
         let route = json!({"network": self.network(), "destRange": "100.96.1.0/24",
             "nextHopInstance": self.node["selfLink"], "description": "k8s-node-route"});
-        self.make("global/routes", &format!("cloudup-{}-0b9f3c1e-7d52-4a86-9c3b-5e1f2a4d6c70", self.id()), route);
+        self.make(
+            "global/routes",
+            &format!("cloudup-{}-0b9f3c1e-7d52-4a86-9c3b-5e1f2a4d6c70", self.id()),
+            route,
+        );
     }
 
     fn attach_volume(&self, name: &str) {

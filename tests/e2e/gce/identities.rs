@@ -13,7 +13,8 @@ fn bindings(world: &World, resource: &str) -> Vec<Value> {
 fn roles(world: &World, resource: &str, member: &str) -> Vec<String> {
     let has_member = |it: &&Value| list(&it["members"]).iter().any(|it| text(it).contains(member));
     let all = bindings(world, resource);
-    let mut roles: Vec<_> = all.iter().filter(has_member).map(|it| text(&it["role"]).into()).collect();
+    let mut roles: Vec<_> =
+        all.iter().filter(has_member).map(|it| text(&it["role"]).into()).collect();
     roles.sort();
     roles
 }
@@ -43,7 +44,8 @@ fn nodes_may_read_the_join_token_and_nothing_else_and_no_machine_description_hol
     let account = &world.one("instanceTemplates", "nodes")["properties"]["serviceAccounts"][0];
     assert_eq!(readers(&world), json!([format!("serviceAccount:{}", text(&account["email"]))]));
     assert_eq!(roles(&world, "projects/my-project", "-node@"), [""; 0]);
-    let version = world.api("GET", &format!("/v1/{}/versions/latest:access", secret(&world)), json!(null));
+    let version =
+        world.api("GET", &format!("/v1/{}/versions/latest:access", secret(&world)), json!(null));
     let token = BASE64_STANDARD.decode(text(&version["payload"]["data"])).unwrap();
     let token = String::from_utf8(token).unwrap();
     assert_eq!(token.len(), 23);
@@ -54,7 +56,8 @@ fn nodes_may_read_the_join_token_and_nothing_else_and_no_machine_description_hol
 fn the_control_plane_loses_the_roles_that_it_no_longer_needs() {
     let world = World::new();
     world.converge(&cluster(""));
-    let compute = |roles: &[&str]| Vec::from_iter(roles.iter().map(|it| format!("roles/compute.{it}")));
+    let compute =
+        |roles: &[&str]| Vec::from_iter(roles.iter().map(|it| format!("roles/compute.{it}")));
     let all = ["instanceAdmin.v1", "loadBalancerAdmin", "securityAdmin", "storageAdmin", "viewer"];
     assert_eq!(roles(&world, "projects/my-project", "-control@"), compute(&all));
     let nodes = world.one("serviceAccounts", "-node@");
@@ -68,13 +71,18 @@ fn the_control_plane_loses_the_roles_that_it_no_longer_needs() {
 #[test]
 fn other_peoples_bindings_survive_and_a_cluster_can_be_made_again_under_its_name() {
     let world = World::new();
-    let condition = json!({"title": "soon", "expression": "request.time < timestamp('2040-01-01T00:00:00Z')"});
-    bind(&world, json!({"role": "roles/compute.viewer", "members": ["user:a@example.com"], "condition": condition}));
+    let condition =
+        json!({"title": "soon", "expression": "request.time < timestamp('2040-01-01T00:00:00Z')"});
+    bind(
+        &world,
+        json!({"role": "roles/compute.viewer", "members": ["user:a@example.com"], "condition": condition}),
+    );
     let before = bindings(&world, "projects/my-project");
     for _ in 0..2 {
         world.converge(&cluster(""));
         assert!(roles(&world, "projects/my-project", "-control@").len() > 1);
-        let member = format!("serviceAccount:{}", text(&world.one("serviceAccounts", "-control@")["email"]));
+        let member =
+            format!("serviceAccount:{}", text(&world.one("serviceAccounts", "-control@")["email"]));
         bind(&world, json!({"role": "roles/logging.logWriter", "members": [member]}));
         world.update(&cluster(""), "--detailed-exitcode").ok();
         world.delete();
@@ -89,7 +97,8 @@ fn with_a_given_account_none_is_made_and_the_projects_policy_is_not_even_read() 
     let requests = world.requests_during(|| world.converge(&manifests));
     let is_iam = |path: &str| path.contains("serviceAccounts") || path.contains("my-project:");
     assert!(!requests.iter().any(|request| is_iam(&request.path)));
-    let default = world.compute("GET", "projects/my-project", json!(null))["defaultServiceAccount"].clone();
+    let default =
+        world.compute("GET", "projects/my-project", json!(null))["defaultServiceAccount"].clone();
     assert!(machines(&world, 3).iter().all(|it| it["serviceAccounts"][0]["email"] == default));
     assert_eq!(readers(&world), json!([format!("serviceAccount:{}", text(&default))]));
 }

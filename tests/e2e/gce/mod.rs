@@ -30,8 +30,9 @@ fn named_cluster(name: &str, spec: &str) -> String {
     let lines = usual.lines().chain(spec.lines()).filter_map(|line| line.trim().split_once(": "));
     let fields: BTreeMap<_, _> = lines.collect();
     let fields: String = fields.iter().map(|(key, value)| format!("  {key}: {value}\n")).collect();
-    format!("apiVersion: kops.k8s.io/v1alpha2\nkind: Cluster\nmetadata: {{name: {name}}}\nspec:\n{fields}")
-        + &group("control-plane", "role: Master")
+    format!(
+        "apiVersion: kops.k8s.io/v1alpha2\nkind: Cluster\nmetadata: {{name: {name}}}\nspec:\n{fields}"
+    ) + &group("control-plane", "role: Master")
 }
 
 /// `spec` is entries of a YAML flow map.
@@ -100,7 +101,8 @@ impl Console for World {
         let mut reply = self.api(method, &format!("/compute/v1/{project}{target}"), body);
         while reply["kind"] == "compute#operation" && reply["status"] != "DONE" {
             std::thread::sleep(std::time::Duration::from_millis(2));
-            reply = self.api("GET", &format!("/compute/v1/{}", path(&reply["selfLink"])), json!(null));
+            reply =
+                self.api("GET", &format!("/compute/v1/{}", path(&reply["selfLink"])), json!(null));
         }
         assert!(reply["error"].is_null(), "{reply}");
         reply

@@ -10,9 +10,15 @@ fn openings(world: &World) -> Vec<String> {
     let joined = |items: Vec<&str>| items.join(" ");
     let describe = |rule: &Value| {
         let ports = list(&rule["allowed"]).iter().flat_map(|it| list(&it["ports"])).map(text);
-        let roles = list(&rule["targetTags"]).iter().map(|it| text(it).splitn(3, '-').last().unwrap());
+        let roles =
+            list(&rule["targetTags"]).iter().map(|it| text(it).splitn(3, '-').last().unwrap());
         let ranges = list(&rule["sourceRanges"]).iter().map(text);
-        format!("{} → {} on {}", joined(ranges.collect()), joined(ports.collect()), joined(roles.collect()))
+        format!(
+            "{} → {} on {}",
+            joined(ranges.collect()),
+            joined(ports.collect()),
+            joined(roles.collect())
+        )
     };
     let rules = world.all("firewalls");
     rules.iter().filter(|rule| rule["sourceRanges"].is_array()).map(describe).collect()
@@ -68,7 +74,10 @@ fn a_subnet_grows_in_place_and_any_other_range_is_refused_before_a_write() {
     assert_eq!(world.one("subnetworks", "main")["ipCidrRange"], "10.0.0.0/19");
     let moved = || {
         let refusal = world.update(&edited(&small(), "10.0.16.0/20", "10.8.0.0/20"), "--yes");
-        refusal.fails("cidr: 10.0.0.0/19 → 10.8.0.0/20").says("would destroy gce.Instance/").says("help:")
+        refusal
+            .fails("cidr: 10.0.0.0/19 → 10.8.0.0/20")
+            .says("would destroy gce.Instance/")
+            .says("help:")
     };
     assert!(world.writes_during(moved).is_empty());
 }
@@ -134,12 +143,20 @@ fn a_shared_network_in_a_host_project_is_used_and_never_changed() {
 #[test]
 fn an_existing_network_that_does_not_suit_the_manifests_is_a_planning_error() {
     let world = World::new();
-    world.update(&in_shared_network(""), "").fails("gce.Network/shared@host-project does not exist");
+    world
+        .update(&in_shared_network(""), "")
+        .fails("gce.Network/shared@host-project does not exist");
     make_network(&world, "host-project", "shared", "10.20.0.0/20", json!([]));
     make_network(&world, "host-project", "other", "10.30.0.0/20", json!([]));
     for (manifests, error) in [
-        (edited(&in_shared_network(""), "shared-subnet", "other-subnet"), "is in the network other"),
-        (edited(&in_shared_network(""), "id:", "cidr: 10.20.0.0/21, id:"), "has the range 10.20.0.0/20"),
+        (
+            edited(&in_shared_network(""), "shared-subnet", "other-subnet"),
+            "is in the network other",
+        ),
+        (
+            edited(&in_shared_network(""), "id:", "cidr: 10.20.0.0/21, id:"),
+            "has the range 10.20.0.0/20",
+        ),
         (in_shared_network("podCIDR: 10.20.0.0/16"), "overlaps"),
         (in_shared_network("networking: {gce: {}}"), "no secondary range"),
     ] {
@@ -169,8 +186,12 @@ fn the_public_record_follows_the_api_and_leaves_other_texts_alone() {
     world.converge(&manifests(""));
     assert_eq!(records(&world, ZONE, "A"), json!([world.one("addresses", "public")["address"]]));
     world.converge(&manifests("api: {loadBalancer: {type: Public}}"));
-    assert_eq!(records(&world, ZONE, "A"), json!([world.one("forwardingRules", "api")["IPAddress"]]));
-    world.converge(&manifests("api: {loadBalancer: {type: Public}}\ntopology: {dns: {type: None}}"));
+    assert_eq!(
+        records(&world, ZONE, "A"),
+        json!([world.one("forwardingRules", "api")["IPAddress"]])
+    );
+    world
+        .converge(&manifests("api: {loadBalancer: {type: Public}}\ntopology: {dns: {type: None}}"));
     assert_eq!(records(&world, ZONE, "A"), json!(null));
     assert_eq!(records(&world, ZONE, "TXT"), json!(["\"theirs\""]));
 }
@@ -182,7 +203,10 @@ fn a_private_record_goes_in_the_private_zone_with_the_internal_address() {
     world.api("POST", "/dns/v1/projects/my-project/managedZones", zone);
     let manifests = named_cluster("demo.example.com", "topology: {dns: {type: Private}}");
     world.converge(&manifests).says("is not visible in the network");
-    assert_eq!(records(&world, "inside", "A"), json!([world.one("addresses", "internal")["address"]]));
+    assert_eq!(
+        records(&world, "inside", "A"),
+        json!([world.one("addresses", "internal")["address"]])
+    );
     assert_eq!(records(&world, ZONE, "A"), json!(null));
 }
 

@@ -78,16 +78,27 @@ fn manifests(mode: &str, spec: impl Fn(&Case) -> String) -> String {
 fn apply(mode: &str, collection: &str) -> World {
     let world = World::new();
     make_network(&world, "host-project", "side", "10.9.0.0/24", json!([]));
-    world.api("POST", "/v1/projects/my-project/serviceAccounts", json!({"accountId": "their-account"}));
+    world.api(
+        "POST",
+        "/v1/projects/my-project/serviceAccounts",
+        json!({"accountId": "their-account"}),
+    );
     let writes = world.writes_during(|| world.converge(&manifests(mode, |case| case.spec.into())));
     for case in cases() {
-        let mut own = writes.iter().filter(|it| it.path.ends_with(collection) && group_of(&it.body) == case.name);
+        let mut own = writes
+            .iter()
+            .filter(|it| it.path.ends_with(collection) && group_of(&it.body) == case.name);
         let body = &own.next().unwrap().body;
         let mut machine = body.get("properties").unwrap_or(body).clone();
         if let Some(tags) = body["params"].get("resourceManagerTags") {
             machine["resourceManagerTags"] = tags.clone();
         }
-        assert!(holds(&machine, &case.request), "{}: no {} in {machine:#}", case.name, case.request);
+        assert!(
+            holds(&machine, &case.request),
+            "{}: no {} in {machine:#}",
+            case.name,
+            case.request
+        );
     }
     machines(&world, cases().len() + 2);
     world
@@ -120,7 +131,9 @@ fn each_option_reaches_a_template_and_an_edit_or_removal_makes_the_next() {
     let world = apply("Zonal", "/instanceTemplates");
     let plan = world.converge(&manifests("Zonal", with_edit)).json();
     for case in cases() {
-        let [template, mig] = in_group(&plan["changes"], case.name)[..] else { panic!("{}: {plan:#}", case.name) };
+        let [template, mig] = in_group(&plan["changes"], case.name)[..] else {
+            panic!("{}: {plan:#}", case.name)
+        };
         assert_eq!([&template["action"], &mig["action"]], ["create", "update"]);
         let path = format!("machine.{}", case.edit.2);
         assert!(list(&template["fields"]).iter().any(|it| it["path"] == path), "{template:#}");
@@ -131,7 +144,8 @@ fn each_option_reaches_a_template_and_an_edit_or_removal_makes_the_next() {
     let (groups, templates) = (world.all("instanceGroupManagers"), world.all("instanceTemplates"));
     let properties = |name: &str| {
         let group = groups.iter().find(|it| group_of(it) == name).unwrap();
-        let template = templates.iter().find(|it| it["selfLink"] == group["instanceTemplate"]).unwrap();
+        let template =
+            templates.iter().find(|it| it["selfLink"] == group["instanceTemplate"]).unwrap();
         let mut properties = template["properties"].clone();
         // These two name the group.
         properties["labels"].as_object_mut().unwrap().remove("cloudup-template");
@@ -149,10 +163,12 @@ fn each_option_reaches_a_single_instance_and_an_edit_or_removal_never_replaces_i
     let world = apply("Standalone", "/instances");
     let ids = || world.all("instances").iter().map(|it| it["id"].clone()).collect::<Vec<_>>();
     let before = ids();
-    for changed in [manifests("Standalone", with_edit), manifests("Standalone", |_| String::new())] {
+    for changed in [manifests("Standalone", with_edit), manifests("Standalone", |_| String::new())]
+    {
         let plan = world.converge(&changed).json();
         for name in cases().iter().map(|case| case.name) {
-            let is_updated = in_group(&plan["changes"], name).iter().any(|it| it["kind"] == "gce.Instance");
+            let is_updated =
+                in_group(&plan["changes"], name).iter().any(|it| it["kind"] == "gce.Instance");
             let is_stale = !in_group(&plan["stale"], name).is_empty();
             assert_eq!(is_updated, ["tags", "labels"].contains(&name), "{name}: {plan:#}");
             assert!(is_updated || is_stale, "{name}: {plan:#}");
@@ -172,10 +188,14 @@ fn target_pools_are_joined_changed_and_left() {
         world.compute("POST", "regions/us-central1/targetPools", json!({"name": name}));
     }
     let joined = |pools: &str| {
-        let one = |name, mode| group(name, &format!("minSize: 1, gce: {{mode: {mode}, targetPools: [{pools}]}}"));
+        let one = |name, mode| {
+            group(name, &format!("minSize: 1, gce: {{mode: {mode}, targetPools: [{pools}]}}"))
+        };
         world.converge(&(cluster("") + &one("herd", "Zonal") + &one("pet", "Standalone")));
-        let has_pet = |pool: &Value| list(&pool["instances"]).iter().any(|it| last(it).starts_with("pet"));
-        let pets = world.all("targetPools").into_iter().filter(has_pet).map(|it| it["selfLink"].clone());
+        let has_pet =
+            |pool: &Value| list(&pool["instances"]).iter().any(|it| last(it).starts_with("pet"));
+        let pets =
+            world.all("targetPools").into_iter().filter(has_pet).map(|it| it["selfLink"].clone());
         let herd = list(&world.one("instanceGroupManagers", "herd")["targetPools"]).to_vec();
         assert_eq!(pets.collect::<Vec<_>>(), herd);
         herd.iter().map(last).collect::<Vec<_>>().join(", ")
@@ -191,7 +211,8 @@ fn target_pools_are_joined_changed_and_left() {
 fn a_protected_machine_stops_a_deletion_before_it_starts() {
     let world = World::new();
     let pet = |more: &str| {
-        let spec = format!("minSize: 1, gcpProvisioningModel: STANDARD, gce: {{mode: Standalone{more}}}");
+        let spec =
+            format!("minSize: 1, gcpProvisioningModel: STANDARD, gce: {{mode: Standalone{more}}}");
         cluster("") + &group("pet", &spec)
     };
     world.converge(&pet(", deletionProtection: true"));
@@ -226,7 +247,8 @@ fn a_customer_supplied_key_reaches_google_and_nothing_else() {
     };
     run("-o json --save-plan plan.json");
     let writes = world.writes_during(|| run("--yes"));
-    let sent = writes.iter().filter(|it| it.body["disks"][0]["diskEncryptionKey"]["rawKey"] == SUPPLIED);
+    let sent =
+        writes.iter().filter(|it| it.body["disks"][0]["diskEncryptionKey"]["rawKey"] == SUPPLIED);
     assert_eq!(sent.count(), 1);
     run("--detailed-exitcode");
     let mut grep = world.bare("grep");

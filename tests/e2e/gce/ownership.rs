@@ -7,7 +7,11 @@ use crate::harness::Run;
 fn clusters_with_like_names_share_a_project_and_go_one_at_a_time() {
     let world = World::new();
     let long = "a-very-long-name-that-passes-every-limit-of-every-resource-kind";
-    let names = [format!("{long}.k8s.local"), format!("{long}.eu.k8s.local"), format!("eu.{long}.k8s.local")];
+    let names = [
+        format!("{long}.k8s.local"),
+        format!("{long}.eu.k8s.local"),
+        format!("eu.{long}.k8s.local"),
+    ];
     let manifests = |name: &str| {
         let groups = ["1", "2"].map(|end| group(&format!("{:.61}-{end}", long), "minSize: 1"));
         named_cluster(name, "api: {loadBalancer: {type: Public}}") + &groups.concat()
@@ -52,7 +56,8 @@ fn a_foreign_resource_with_a_wanted_name_is_refused_and_outlives_the_cluster() {
     world.converge(&small());
     let rule = world.one("firewalls", "-ssh");
     world.compute("DELETE", path(&rule["selfLink"]), json!(null));
-    let theirs = json!({"name": rule["name"], "allowed": [{"IPProtocol": "tcp"}], "sourceTags": ["a"]});
+    let theirs =
+        json!({"name": rule["name"], "allowed": [{"IPProtocol": "tcp"}], "sourceTags": ["a"]});
     world.compute("POST", "global/firewalls", theirs);
     world.update(&small(), "--yes").fails("it belongs to someone else");
     world.delete();

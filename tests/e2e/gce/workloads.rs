@@ -111,7 +111,8 @@ fn a_hundred_unchanged_groups_in_a_busy_project_take_at_most_35_requests() {
 fn lists_are_read_to_their_last_page() {
     let world = World::new();
     world.arrange(json!({"pageSize": 1}));
-    let manifests = cluster("") + &group("nodes", "minSize: 3, zones: [us-central1-a, us-central1-b]");
+    let manifests =
+        cluster("") + &group("nodes", "minSize: 3, zones: [us-central1-a, us-central1-b]");
     round_trip(&world, &manifests, "", || drop(machines(&world, 4)));
 }
 
@@ -137,6 +138,8 @@ fn the_hardened_example_applies_and_only_its_bastion_faces_the_internet() {
             assert_eq!(machine["shieldedInstanceConfig"]["enableSecureBoot"], true);
         }
         assert_eq!(world.one("forwardingRules", "api")["loadBalancingScheme"], "INTERNAL");
-        assert!(world.all("disks").iter().all(|it| it["diskEncryptionKey"]["kmsKeyName"].is_string()));
+        assert!(
+            world.all("disks").iter().all(|it| it["diskEncryptionKey"]["kmsKeyName"].is_string())
+        );
     });
 }

@@ -16,9 +16,9 @@ impl Planner<'_> {
                 continue;
             }
             if let Some(why) = seen.protection.filter(|_| self.options.teardown) {
-    self.refusals.push(Refusal::new(format!("{key} is protected from deletion"), why));
-}
-let mut decision = Decision::new(Action::Delete, seen.kind, key, seen.group);
+                self.refusals.push(Refusal::new(format!("{key} is protected from deletion"), why));
+            }
+            let mut decision = Decision::new(Action::Delete, seen.kind, key, seen.group);
             decision.change.headline = seen.spec.describe();
             decision.change.reason = seen.evidence.map(str::to_owned);
             let unseen_user =
@@ -34,9 +34,9 @@ let mut decision = Decision::new(Action::Delete, seen.kind, key, seen.group);
 
     fn reason_to_hold(&self, key: &Key, seen: &Seen<'_>) -> Option<String> {
         if let Some(why) = seen.protection {
-return Some(format!("it is protected: {why}"));
-}
-let options = self.options;
+            return Some(format!("it is protected: {why}"));
+        }
+        let options = self.options;
         let forgotten = seen.group.filter(|group| !options.groups.contains(*group));
         let why = match (seen.holds, forgotten) {
             _ if options.prune => None,
