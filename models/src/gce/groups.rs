@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use cloudup_api::{Cloud, GceMode, Group, Role};
-use cloudup_engine::{Found, Graph, Key, Kind, Ref, Snapshot};
+use cloudup_engine::{Found, Graph, Key, Kind, Labels, Ref, Snapshot};
 use cloudup_tasks::gce::{Instance, Members, Mig, Name, PoolMember, Template, machine::Unshown};
 use itertools::Itertools;
 
@@ -128,7 +128,8 @@ fn managed(
             target_pools: reach::target_pools(group).collect(),
             update_policy: Mig::OPPORTUNISTIC.into(),
 
-            group: Unshown(group.name.clone()),
+            machine_labels: graph.get(template).map(|it| Labels(it.machine.labels.clone())),
+group: Unshown(group.name.clone()),
         };
         let mig = graph.add_to(&group.name, &located(&location, &short), mig);
         // cluster-autoscaler cannot resize a regional group.

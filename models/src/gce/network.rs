@@ -6,6 +6,7 @@ use anyhow::{Context as _, Result};
 use cloudup_api::{Cloud, Group, PodNetwork};
 use cloudup_engine::{Graph, Ref};
 use cloudup_tasks::gce::{Network, POD_RANGE, Router, Subnet};
+use ipnet::IpNet;
 
 use super::names::{self, LIMIT};
 use crate::Context;
@@ -42,9 +43,7 @@ pub fn build(context: &Context<'_>, graph: &mut Graph) -> Result<Networking> {
             subnets.insert(subnet.name.clone(), graph.existing(&name));
             continue;
         }
-        // Default ranges are handed out in name order, so a new subnet would move the others.
-        let found = context.snapshot.get::<Subnet>(&name).filter(|_| !subnet.cidr_given);
-        let cidr = found.map_or(subnet.cidr, |found| found.spec.cidr);
+        let cidr = range(context, subnet, &name);
         let task =
             Subnet { network: network.clone(), cidr, pod_range: pods, private_google_access: true };
         let made = graph.add(&name, task);
@@ -60,6 +59,27 @@ pub fn build(context: &Context<'_>, graph: &mut Graph) -> Result<Networking> {
         graph.add(&name, Router { network: network.clone(), nat_subnets });
     }
     Ok(Networking { network, subnets, pod_range })
+}
+
+/// Default ranges are handed out in name order, so a new subnet would move the others. Instead they
+/// keep theirs, and new ones share out the default ranges that are left.
+fn range(context: &Context<'_>, subnet: &cloudup_api::Subnet, name: &str) -> IpNet {
+    let Context { config, names: cluster, snapshot, .. } = context;
+    if subnet.cidr_given {
+        return subnet.cidr;
+    }
+    if let Some(found) = snapshot.get::<Subnet>(name) {
+        return found.spec.cidr;
+    }
+    let defaulted = || config.subnets_in(Cloud::Gce).filter(|it| !it.cidr_given && it.id.is_none());
+    let is_new = |it: &&cloudup_api::Subnet| snapshot.get::<Subnet>(&names::subnet(config, cluster, it)).is_none();
+    let place = defaulted().filter(is_new).position(|it| it.name == subnet.name).unwrap_or_default();
+    let is_free = |range: &IpNet| snapshot.ours::<Subnet>().all(|it| !overlap(range, &it.spec.cidr));
+    defaulted().map(|it| it.cidr).filter(is_free).nth(place).unwrap_or(subnet.cidr)
+}
+
+fn overlap(one: &IpNet, other: &IpNet) -> bool {
+    one.contains(other) || other.contains(one)
 }
 
 /// Checks that an existing subnet suits the manifests, and gives the name of its range for pods.
@@ -84,7 +104,7 @@ fn check_existing(
         let cause = format!("{name} has the range {cidr}, and cloudup never changes it");
         return refuse("cidr", cause, "give that range, or none");
     }
-    let overlaps = |other: &&ipnet::IpNet| other.contains(&cidr) || cidr.contains(*other);
+    let overlaps = |other: &&IpNet| overlap(other, &cidr);
     if let Some(other) = [&config.pod_cidr, &config.service_cidr].into_iter().find(overlaps) {
         let cause = format!("{name} has the range {cidr}, which overlaps the cluster's {other}");
         return refuse("id", cause, "choose another `podCIDR` or `serviceClusterIPRange`");

@@ -133,8 +133,8 @@ pub fn standalone_machines(snapshot: &Snapshot, project: &str) -> Vec<Machine> {
 fn machine<T: Kind>(project: &str, vm: &Vm, resource: &Found<T>) -> Machine {
     let state = match vm.status.as_str() {
         "RUNNING" => MachineState::Running,
-        // Google shows a deletion as a stop. A single machine that only stops must keep its place.
-        "STOPPING" | "PENDING_STOP" if vm.template.is_some() => MachineState::Deleting,
+        // A single machine that only stops must keep its place.
+_ if vm.is_stopping() && vm.template.is_some() => MachineState::Deleting,
         "DEPROVISIONING" => MachineState::Deleting,
         "STOPPING" | "PENDING_STOP" | "TERMINATED" | "STOPPED" | "SUSPENDING" | "SUSPENDED" => {
             MachineState::Stopped

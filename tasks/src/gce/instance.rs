@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 use super::{
     Address, Disk, Leftover, Name, Project, Resource, Vm,
     machine::{self, Destination, Machine, Unshown},
-    resource::{Lists, Target, labels, mark_of, merged},
+    relabel::relabel,
+resource::{Lists, Target, labels, mark_of, merged},
 };
 
 pub(super) const INTERNAL: &str = "internal-address";
@@ -170,7 +171,7 @@ impl Kind for Instance {
     async fn update(&self, found: &Found<Self>, step: &Step<'_, Self>) -> Result<Vm> {
         let instance = Target::of(step);
         if step.changed("labels") {
-            instance.set_labels(step, &self.labels).await?;
+            relabel(step, step.name, &self.labels).await?;
         }
         if step.changed("network_tags") {
             let body = |now: &Value| json!({"items": self.network_tags, "fingerprint": now["tags"]["fingerprint"]});

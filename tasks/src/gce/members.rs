@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{
     Mig, Project,
     mark::{CLUSTER_LABEL, ID_LABEL, ROLL_LABEL, TEMPLATE_LABEL},
-    resource::{Lists, last, optional_text},
+    resource::{Lists, last, optional_text, users_labels},
 };
 
 const FIELDS: &str =
@@ -29,9 +29,16 @@ pub struct Vm {
     pub public_address: Option<IpAddr>,
     pub roll_hash: Option<String>,
     pub template: Option<String>,
+/// Without cloudup's own.
+pub labels: BTreeMap<String, String>,
 }
 
 impl Vm {
+/// Google shows a deletion as a stop.
+pub fn is_stopping(&self) -> bool {
+matches!(self.status.as_str(), "STOPPING" | "PENDING_STOP")
+}
+
     pub fn read(item: &Value) -> Self {
         let interface = entries(&item["networkInterfaces"]).next().unwrap_or(&Value::Null);
         let access = entries(&interface["accessConfigs"]).next().unwrap_or(&Value::Null);
@@ -45,6 +52,7 @@ impl Vm {
             public_address: text(&access["natIP"]).parse().ok(),
             roll_hash: optional_text(&item["labels"][ROLL_LABEL]),
             template: optional_text(&item["labels"][TEMPLATE_LABEL]),
+labels: users_labels(item),
         }
     }
 }

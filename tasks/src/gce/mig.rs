@@ -1,20 +1,22 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use async_trait::async_trait;
 use cloudup_clouds::gce::{Method, Service, entries, text};
-use cloudup_engine::{Found, Holds, Kind, Lookup, Ref, Step, Usage, fields};
-use futures::try_join;
+use cloudup_engine::{Found, Holds, Kind, Labels, Lookup, Ref, Rule, Step, Usage, fields};
+use futures::{future::try_join_all, try_join};
 use serde_json::{Value, json};
 
 use super::{
-    Instance, Leftover, Members, Name, Project, Resource, Template,
+    Instance, Leftover, Members, Name, Project, Resource, Template, Vm,
     machine::Unshown,
     pool_member::TARGET_POOLS,
-    resource::{Lists, Target, last, mark_of, merged, number, optional_text},
+    relabel::relabel,
+resource::{Lists, Target, last, mark_of, merged, number, optional_text},
 };
 
 const MOST_DELETED_AT_ONCE: usize = 1000;
+const MOST_RELABELLED_AT_ONCE: usize = 64;
 
 /// A managed instance group, in a zone or a region.
 pub struct Mig {
@@ -29,7 +31,10 @@ pub struct Mig {
     /// Anything but `OPPORTUNISTIC` would replace machines without draining them.
     pub update_policy: String,
 
-    pub group: Unshown<String>,
+    /// Those of its running machines, which a new template does not reach. Read as absent when
+/// there is no machine.
+pub machine_labels: Option<Labels>,
+pub group: Unshown<String>,
 }
 
 fields!(Mig {
@@ -44,6 +49,7 @@ fields!(Mig {
     target_pools: Update,
     update_policy: Update,
 
+    machine_labels: Update,
     group: AtCreation,
 });
 
@@ -108,6 +114,18 @@ impl Mig {
     }
 }
 
+/// Every label that any of the machines has, with its value if they all agree on it.
+fn shared_labels(machines: &[Vm]) -> Option<Labels> {
+    let staying: Vec<&Vm> = machines.iter().filter(|vm| !vm.is_stopping()).collect();
+    let mut all: BTreeMap<_, _> = staying.iter().flat_map(|vm| vm.labels.clone()).collect();
+    for (key, value) in &mut all {
+        if staying.iter().any(|vm| vm.labels.get(key) != Some(&*value)) {
+            *value = "(differs between machines)".into();
+        }
+    }
+    (!staying.is_empty()).then_some(Labels(all))
+}
+
 impl Resource for Mig {
     const COLLECTION: &'static str = "instanceGroupManagers";
     const FIELDS: &'static str = "instanceTemplate,versions/instanceTemplate,targetSize,\
@@ -127,7 +145,8 @@ impl Resource for Mig {
             target_pools: entries(&item["targetPools"]).map(|it| project.name_at(it)).collect(),
             update_policy: policy.to_owned(),
 
-            group: Unshown(mark_of(item).group.unwrap_or_default()),
+            machine_labels: None,
+group: Unshown(mark_of(item).group.unwrap_or_default()),
         };
         (mig, ())
     }
@@ -146,6 +165,7 @@ impl Kind for Mig {
         let (mut migs, members) =
             try_join!(project.find::<Self>(Lists::Aggregated), Members::read(project))?;
         for mig in &mut migs {
+mig.spec.machine_labels = shared_labels(members.of(&mig.spec));
             let base = mig.spec.base_instance_name.as_str();
             let is_member = |name: &str| name.rsplit_once('-').is_some_and(|(it, _)| it == base);
             mig.uses = Leftover::waiting_for(project, false, is_member).await?;
@@ -184,7 +204,15 @@ impl Kind for Mig {
         if step.changed("template") || step.changed("update_policy") || patch != json!({}) {
             mig.write(Method::PATCH, "", merged(patch, self.changeable(project))).await?;
         }
-        if step.changed("size") {
+        if let Some(labels) = self.machine_labels.as_ref().filter(|_| step.changed("machine_labels")) {
+    let members = Members::read(project).await?;
+    let staying = members.of(self).iter().filter(|vm| !vm.is_stopping());
+    let names: Vec<String> = staying.map(|vm| format!("{}/{}", vm.zone, vm.name)).collect();
+    for some in names.chunks(MOST_RELABELLED_AT_ONCE) {
+        try_join_all(some.iter().map(|name| relabel(step, name, labels))).await?;
+    }
+}
+if step.changed("size") {
             mig.post_query("resize", "size", &self.size.to_string()).await?;
         }
         Ok(())
@@ -194,7 +222,11 @@ impl Kind for Mig {
         Target::of(step).delete().await
     }
 
-    fn headline(&self) -> String {
+    fn rule(&self, found: &Self, field: &str) -> Option<Rule> {
+(field == "machine_labels" && found.machine_labels.is_none()).then_some(Rule::AtCreation)
+}
+
+fn headline(&self) -> String {
         format!("{} machine{}", self.size, if self.size == 1 { "" } else { "s" })
     }
 

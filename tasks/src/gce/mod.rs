@@ -25,8 +25,7 @@ mod network;
 mod pool_member;
 mod project;
 mod project_binding;
-#[cfg(test)]
-mod recordings;
+mod relabel;
 mod resource;
 mod router;
 mod secret;

@@ -1,6 +1,6 @@
 //! What all of Compute Engine's kinds do alike: naming, listing, inserting and deleting.
 
-use std::{collections::BTreeSet, fmt, str::FromStr};
+use std::{collections::{BTreeMap, BTreeSet}, fmt, str::FromStr};
 
 use anyhow::{Result, bail};
 use cloudup_clouds::{
@@ -12,7 +12,7 @@ use cloudup_engine::{Found, Kind, Labels, Ref, Step};
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
-use super::{Project, mark::Mark};
+use super::{LABEL_PREFIX, Project, mark::Mark};
 
 /// How often to read again after someone else wrote first.
 const MOST_CONFLICTS: usize = 5;
@@ -175,7 +175,7 @@ impl Project {
     }
 }
 
-/// A step's requests about its own resource.
+/// The requests about one resource.
 pub(super) struct Target<'a> {
     project: &'a Project,
     name: Name<'a>,
@@ -184,8 +184,12 @@ pub(super) struct Target<'a> {
 
 impl<'a> Target<'a> {
     pub fn of<T: Resource>(step: &Step<'a, T>) -> Self {
-        Self { project: step.cloud, name: Name::parse(step.name), collection: T::COLLECTION }
-    }
+        Self::named::<T>(step.cloud, step.name)
+}
+
+pub fn named<T: Resource>(project: &'a Project, name: &'a str) -> Self {
+Self { project, name: Name::parse(name), collection: T::COLLECTION }
+}
 
     pub fn path(&self) -> String {
         self.name.path(&self.project.id, self.collection)
@@ -249,8 +253,11 @@ impl<'a> Target<'a> {
     }
 
     pub async fn set_labels<T: Kind>(&self, step: &Step<'_, T>, wanted: &Labels) -> Result<()> {
-        let body = |now: &Value| {
-            let labels = step.labels(wanted, &labels(now));
+        self.edit_labels(|now| step.labels(wanted, &now)).await
+}
+
+pub async fn edit_labels(&self, change: impl Fn(Labels) -> BTreeMap<String, String>) -> Result<()> {
+let body = |now: &Value| { let labels = change(labels(now));
             json!({"labels": labels, "labelFingerprint": now["labelFingerprint"]})
         };
         self.edit(Method::POST, "setLabels", body).await
@@ -298,6 +305,10 @@ pub(super) fn number<N: FromStr>(value: &Value) -> Option<N> {
 pub(super) fn labels(item: &Value) -> Labels {
     let labels = item["labels"].as_object().into_iter().flatten();
     Labels(labels.map(|(key, value)| (key.clone(), text(value).to_owned())).collect())
+}
+
+pub(super) fn users_labels(item: &Value) -> BTreeMap<String, String> {
+    labels(item).0.into_iter().filter(|(key, _)| !key.starts_with(LABEL_PREFIX)).collect()
 }
 
 /// An object with the fields of both.

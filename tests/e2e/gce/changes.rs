@@ -134,16 +134,17 @@ fn a_removed_label_is_removed_and_someone_elses_stays() {
     let world = World::new();
     let balanced = |labels: &str| {
         cluster(&format!("api: {{loadBalancer: {{type: Public}}}}\n{labels}"))
-            + &group("nodes", "minSize: 0")
+            + &group("nodes", "minSize: 1")
     };
     world.converge(&balanced("cloudLabels: {Team: A/B}"));
+    machines(&world, 2);
     let holders = ["instances", "disks", "addresses", "forwardingRules"];
     let labelled = || {
         let all =
             holders.iter().flat_map(|it| world.all(it)).filter(|it| it["labels"]["team"] == "a-b");
         all.map(|it| text(&it["name"]).to_owned()).collect::<Vec<_>>()
     };
-    assert_eq!(labelled().len(), 7, "{:?}", labelled());
+    assert_eq!(labelled().len(), 9, "{:?}", labelled());
     let disk = world.one("disks", "etcd");
     let body = json!({"labels": {"team": "a-b", "backup": "daily"}, "labelFingerprint": disk["labelFingerprint"]});
     world.compute("POST", &format!("{}/setLabels", path(&disk["selfLink"])), body);
@@ -151,6 +152,8 @@ fn a_removed_label_is_removed_and_someone_elses_stays() {
     assert_eq!(labelled(), [""; 0]);
     assert_eq!(world.one("disks", "etcd")["labels"], json!({"backup": "daily"}));
     assert!(world.one("instanceTemplates", "nodes")["properties"]["labels"]["team"].is_null());
+    world.converge(&balanced("cloudLabels: {team: a-b}"));
+    assert_eq!(labelled().len(), 9, "{:?}", labelled());
 }
 
 #[test]

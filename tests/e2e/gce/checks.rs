@@ -89,12 +89,12 @@ fn a_refused_request_fails_once_in_googles_words_and_a_rerun_finishes() {
 }
 
 #[test]
-fn an_unreachable_zone_is_an_error_and_never_an_empty_list() {
+fn a_list_that_fails_is_an_error_and_never_an_empty_list() {
     let world = World::new();
     world.converge(&small());
-    world.arrange(json!({"unreachable": ["us-central1-a"]}));
+    world.arrange(json!({"denied": ["compute.instances.list"]}));
     assert!(
-        world.writes_during(|| world.update(&small(), "--yes").fails("us-central1-a")).is_empty()
+        world.writes_during(|| world.update(&small(), "--yes").fails("compute.instances.list")).is_empty()
     );
 }
 

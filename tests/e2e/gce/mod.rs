@@ -7,6 +7,7 @@ mod identities;
 mod networks;
 mod options;
 mod ownership;
+mod recordings;
 mod workloads;
 
 use std::collections::BTreeMap;

@@ -7,13 +7,13 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    Account, DiskKey, Hidden, Interface, Machine, NewDisk, Options, StringMap,
+    Account, DiskKey, Hidden, Interface, Machine, NewDisk, Options,
     request::{METADATA, SSH_KEYS, TAGS, USER_DATA},
 };
 use crate::gce::{
-    LABEL_PREFIX, Project, ServiceAccount,
+    Project, ServiceAccount,
     mark::{Mark, ROLL_LABEL},
-    resource::{labels, last, number, optional_text, strings},
+    resource::{last, number, optional_text, strings, users_labels},
 };
 
 /// Without `metadata`, whose user data would be most of every list.
@@ -66,9 +66,7 @@ impl Machine {
     }
 }
 
-fn users_labels(item: &Value) -> StringMap {
-    labels(item).0.into_iter().filter(|(key, _)| !key.starts_with(LABEL_PREFIX)).collect()
-}
+
 
 fn options(item: &Value) -> Options {
     let mut options = Options::deserialize(item).unwrap_or_default();

@@ -1,6 +1,6 @@
 //! Replies that other projects recorded from Google, put through our readers.
 
-use std::{io::Write, path::Path};
+
 
 use cloudup_clouds::{
     Class, Environment, Limiters,
@@ -9,7 +9,9 @@ use cloudup_clouds::{
 use cloudup_engine::{Found, Owner};
 use serde_json::{Value, json};
 
-use super::*;
+use cloudup_tasks::gce::*;
+
+use crate::harness::shared;
 
 struct Recordings {
     project: Project,
@@ -18,12 +20,7 @@ struct Recordings {
 
 impl Recordings {
     fn open() -> Option<Self> {
-        let folder =
-            Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/cloud-apis/recordings/gce");
-        if !folder.exists() {
-            writeln!(std::io::stderr(), "skipped: ../shared/cloud-apis is missing").unwrap();
-            return None;
-        }
+        let folder = shared("cloud-apis/recordings/gce")?;
         let environment = Environment::default().with("GOOGLE_OAUTH_ACCESS_TOKEN", "unused");
         let client = Client::new(&environment, &Limiters::default()).unwrap();
         let (id, identity) = ("example-project".into(), Identity::default());
