@@ -6,8 +6,8 @@
 pub mod harness;
 
 mod command_line;
+mod gce;
 mod google_logins;
 mod linode;
-mod gce;
 mod outside;
 mod state;

@@ -129,7 +129,7 @@ fn managed(
             update_policy: Mig::OPPORTUNISTIC.into(),
 
             machine_labels: graph.get(template).map(|it| Labels(it.machine.labels.clone())),
-group: Unshown(group.name.clone()),
+            group: Unshown(group.name.clone()),
         };
         let mig = graph.add_to(&group.name, &located(&location, &short), mig);
         // cluster-autoscaler cannot resize a regional group.

@@ -43,8 +43,8 @@ pub fn build(context: &Context<'_>, graph: &mut Graph) -> Accounts {
         };
         accounts.node = Some(add(Role::Node));
         let mut members = config.groups_in(Cloud::Gce).filter(|it| it.role == Role::ControlPlane);
-let is_used = members.any(|group| given_account(config, group).is_none());
-accounts.control_plane = is_used.then(|| add(Role::ControlPlane));
+        let is_used = members.any(|group| given_account(config, group).is_none());
+        accounts.control_plane = is_used.then(|| add(Role::ControlPlane));
     }
     if let Some(user) = &accounts.control_plane {
         let roles = control_plane_roles(config);

@@ -72,9 +72,13 @@ fn range(context: &Context<'_>, subnet: &cloudup_api::Subnet, name: &str) -> IpN
         return found.spec.cidr;
     }
     let defaulted = || config.subnets_in(Cloud::Gce).filter(|it| !it.cidr_given && it.id.is_none());
-    let is_new = |it: &&cloudup_api::Subnet| snapshot.get::<Subnet>(&names::subnet(config, cluster, it)).is_none();
-    let place = defaulted().filter(is_new).position(|it| it.name == subnet.name).unwrap_or_default();
-    let is_free = |range: &IpNet| snapshot.ours::<Subnet>().all(|it| !overlap(range, &it.spec.cidr));
+    let is_new = |it: &&cloudup_api::Subnet| {
+        snapshot.get::<Subnet>(&names::subnet(config, cluster, it)).is_none()
+    };
+    let place =
+        defaulted().filter(is_new).position(|it| it.name == subnet.name).unwrap_or_default();
+    let is_free =
+        |range: &IpNet| snapshot.ours::<Subnet>().all(|it| !overlap(range, &it.spec.cidr));
     defaulted().map(|it| it.cidr).filter(is_free).nth(place).unwrap_or(subnet.cidr)
 }
 

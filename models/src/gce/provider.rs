@@ -134,7 +134,7 @@ fn machine<T: Kind>(project: &str, vm: &Vm, resource: &Found<T>) -> Machine {
     let state = match vm.status.as_str() {
         "RUNNING" => MachineState::Running,
         // A single machine that only stops must keep its place.
-_ if vm.is_stopping() && vm.template.is_some() => MachineState::Deleting,
+        _ if vm.is_stopping() && vm.template.is_some() => MachineState::Deleting,
         "DEPROVISIONING" => MachineState::Deleting,
         "STOPPING" | "PENDING_STOP" | "TERMINATED" | "STOPPED" | "SUSPENDING" | "SUSPENDED" => {
             MachineState::Stopped

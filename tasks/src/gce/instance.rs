@@ -13,7 +13,7 @@ use super::{
     Address, Disk, Leftover, Name, Project, Resource, Vm,
     machine::{self, Destination, Machine, Unshown},
     relabel::relabel,
-resource::{Lists, Target, labels, mark_of, merged},
+    resource::{Lists, Target, labels, mark_of, merged},
 };
 
 pub(super) const INTERNAL: &str = "internal-address";

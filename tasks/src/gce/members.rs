@@ -29,15 +29,15 @@ pub struct Vm {
     pub public_address: Option<IpAddr>,
     pub roll_hash: Option<String>,
     pub template: Option<String>,
-/// Without cloudup's own.
-pub labels: BTreeMap<String, String>,
+    /// Without cloudup's own.
+    pub labels: BTreeMap<String, String>,
 }
 
 impl Vm {
-/// Google shows a deletion as a stop.
-pub fn is_stopping(&self) -> bool {
-matches!(self.status.as_str(), "STOPPING" | "PENDING_STOP")
-}
+    /// Google shows a deletion as a stop.
+    pub fn is_stopping(&self) -> bool {
+        matches!(self.status.as_str(), "STOPPING" | "PENDING_STOP")
+    }
 
     pub fn read(item: &Value) -> Self {
         let interface = entries(&item["networkInterfaces"]).next().unwrap_or(&Value::Null);
@@ -52,7 +52,7 @@ matches!(self.status.as_str(), "STOPPING" | "PENDING_STOP")
             public_address: text(&access["natIP"]).parse().ok(),
             roll_hash: optional_text(&item["labels"][ROLL_LABEL]),
             template: optional_text(&item["labels"][TEMPLATE_LABEL]),
-labels: users_labels(item),
+            labels: users_labels(item),
         }
     }
 }

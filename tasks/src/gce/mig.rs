@@ -12,7 +12,7 @@ use super::{
     machine::Unshown,
     pool_member::TARGET_POOLS,
     relabel::relabel,
-resource::{Lists, Target, last, mark_of, merged, number, optional_text},
+    resource::{Lists, Target, last, mark_of, merged, number, optional_text},
 };
 
 const MOST_DELETED_AT_ONCE: usize = 1000;
@@ -32,9 +32,9 @@ pub struct Mig {
     pub update_policy: String,
 
     /// Those of its running machines, which a new template does not reach. Read as absent when
-/// there is no machine.
-pub machine_labels: Option<Labels>,
-pub group: Unshown<String>,
+    /// there is no machine.
+    pub machine_labels: Option<Labels>,
+    pub group: Unshown<String>,
 }
 
 fields!(Mig {
@@ -146,7 +146,7 @@ impl Resource for Mig {
             update_policy: policy.to_owned(),
 
             machine_labels: None,
-group: Unshown(mark_of(item).group.unwrap_or_default()),
+            group: Unshown(mark_of(item).group.unwrap_or_default()),
         };
         (mig, ())
     }
@@ -165,7 +165,7 @@ impl Kind for Mig {
         let (mut migs, members) =
             try_join!(project.find::<Self>(Lists::Aggregated), Members::read(project))?;
         for mig in &mut migs {
-mig.spec.machine_labels = shared_labels(members.of(&mig.spec));
+            mig.spec.machine_labels = shared_labels(members.of(&mig.spec));
             let base = mig.spec.base_instance_name.as_str();
             let is_member = |name: &str| name.rsplit_once('-').is_some_and(|(it, _)| it == base);
             mig.uses = Leftover::waiting_for(project, false, is_member).await?;
@@ -204,15 +204,17 @@ mig.spec.machine_labels = shared_labels(members.of(&mig.spec));
         if step.changed("template") || step.changed("update_policy") || patch != json!({}) {
             mig.write(Method::PATCH, "", merged(patch, self.changeable(project))).await?;
         }
-        if let Some(labels) = self.machine_labels.as_ref().filter(|_| step.changed("machine_labels")) {
-    let members = Members::read(project).await?;
-    let staying = members.of(self).iter().filter(|vm| !vm.is_stopping());
-    let names: Vec<String> = staying.map(|vm| format!("{}/{}", vm.zone, vm.name)).collect();
-    for some in names.chunks(MOST_RELABELLED_AT_ONCE) {
-        try_join_all(some.iter().map(|name| relabel(step, name, labels))).await?;
-    }
-}
-if step.changed("size") {
+        if let Some(labels) =
+            self.machine_labels.as_ref().filter(|_| step.changed("machine_labels"))
+        {
+            let members = Members::read(project).await?;
+            let staying = members.of(self).iter().filter(|vm| !vm.is_stopping());
+            let names: Vec<String> = staying.map(|vm| format!("{}/{}", vm.zone, vm.name)).collect();
+            for some in names.chunks(MOST_RELABELLED_AT_ONCE) {
+                try_join_all(some.iter().map(|name| relabel(step, name, labels))).await?;
+            }
+        }
+        if step.changed("size") {
             mig.post_query("resize", "size", &self.size.to_string()).await?;
         }
         Ok(())
@@ -223,10 +225,10 @@ if step.changed("size") {
     }
 
     fn rule(&self, found: &Self, field: &str) -> Option<Rule> {
-(field == "machine_labels" && found.machine_labels.is_none()).then_some(Rule::AtCreation)
-}
+        (field == "machine_labels" && found.machine_labels.is_none()).then_some(Rule::AtCreation)
+    }
 
-fn headline(&self) -> String {
+    fn headline(&self) -> String {
         format!("{} machine{}", self.size, if self.size == 1 { "" } else { "s" })
     }
 

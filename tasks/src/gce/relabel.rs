@@ -26,9 +26,10 @@ pub(super) async fn relabel<T: Kind<Cloud = Project>>(
         let item = instance.get().await?;
         let old = labels(&item);
         let new = step.labels(wanted, &old);
-        let own = entries(&item["disks"]).filter(|it| it["autoDelete"] == true && it["source"].is_string());
-        for disk in own {
-            let name = project.name_at(&disk["source"]);
+        let own = entries(&item["disks"])
+            .filter(|it| it["autoDelete"] == true && it["source"].is_string());
+        let names: Vec<String> = own.map(|disk| project.name_at(&disk["source"])).collect();
+        for name in names {
             let disk = Target::named::<Disk>(project, &name);
             disk.edit_labels(|now| inherited(now.0, &old.0, &new)).await?;
         }

@@ -1,6 +1,10 @@
 //! What all of Compute Engine's kinds do alike: naming, listing, inserting and deleting.
 
-use std::{collections::{BTreeMap, BTreeSet}, fmt, str::FromStr};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    str::FromStr,
+};
 
 use anyhow::{Result, bail};
 use cloudup_clouds::{
@@ -185,11 +189,11 @@ pub(super) struct Target<'a> {
 impl<'a> Target<'a> {
     pub fn of<T: Resource>(step: &Step<'a, T>) -> Self {
         Self::named::<T>(step.cloud, step.name)
-}
+    }
 
-pub fn named<T: Resource>(project: &'a Project, name: &'a str) -> Self {
-Self { project, name: Name::parse(name), collection: T::COLLECTION }
-}
+    pub fn named<T: Resource>(project: &'a Project, name: &'a str) -> Self {
+        Self { project, name: Name::parse(name), collection: T::COLLECTION }
+    }
 
     pub fn path(&self) -> String {
         self.name.path(&self.project.id, self.collection)
@@ -254,10 +258,14 @@ Self { project, name: Name::parse(name), collection: T::COLLECTION }
 
     pub async fn set_labels<T: Kind>(&self, step: &Step<'_, T>, wanted: &Labels) -> Result<()> {
         self.edit_labels(|now| step.labels(wanted, &now)).await
-}
+    }
 
-pub async fn edit_labels(&self, change: impl Fn(Labels) -> BTreeMap<String, String>) -> Result<()> {
-let body = |now: &Value| { let labels = change(labels(now));
+    pub async fn edit_labels(
+        &self,
+        change: impl Fn(Labels) -> BTreeMap<String, String>,
+    ) -> Result<()> {
+        let body = |now: &Value| {
+            let labels = change(labels(now));
             json!({"labels": labels, "labelFingerprint": now["labelFingerprint"]})
         };
         self.edit(Method::POST, "setLabels", body).await

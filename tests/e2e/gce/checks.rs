@@ -94,7 +94,9 @@ fn a_list_that_fails_is_an_error_and_never_an_empty_list() {
     world.converge(&small());
     world.arrange(json!({"denied": ["compute.instances.list"]}));
     assert!(
-        world.writes_during(|| world.update(&small(), "--yes").fails("compute.instances.list")).is_empty()
+        world
+            .writes_during(|| world.update(&small(), "--yes").fails("compute.instances.list"))
+            .is_empty()
     );
 }
 

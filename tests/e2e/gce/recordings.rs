@@ -1,7 +1,5 @@
 //! Replies that other projects recorded from Google, put through our readers.
 
-
-
 use cloudup_clouds::{
     Class, Environment, Limiters,
     gce::{Client, Policy, operation_error, reply_error, text},
@@ -64,11 +62,13 @@ fn resources<'a>(value: &'a Value, collection: &str) -> Vec<&'a Value> {
 fn networks_subnets_rules_and_routers_are_read() {
     let Some(all) = Recordings::open() else { return };
     assert!(!all.read::<Network>("network-crud", 3).spec.auto_create_subnetworks);
-    let subnet = all.read::<Subnet>("firewall-subnet-disk-updates", 3);
-    assert_eq!((subnet.name.as_str(), subnet.spec.network.name()), ("us-west2/default", "default"));
-    assert_eq!(subnet.spec.cidr.to_string(), "10.168.0.0/20");
-    let ranges = all.read::<Subnet>("firewall-subnet-disk-updates", 4).live;
-    assert_eq!(ranges["gke-dev-pods-c80c41a4"].to_string(), "10.52.0.0/14");
+    let subnet = all.read::<Subnet>("firewall-subnet-disk-updates", 4);
+    assert_eq!(
+        (subnet.name.as_str(), subnet.spec.network.name()),
+        ("us-central1/default", "default")
+    );
+    assert_eq!(subnet.spec.cidr.to_string(), "10.128.0.0/20");
+    assert_eq!(subnet.live["gke-dev-pods-c80c41a4"].to_string(), "10.52.0.0/14");
     let rule = all.read::<Firewall>("firewall-subnet-disk-updates", 0).spec;
     assert_eq!(
         json!([rule.allowed, rule.target_tags]),

@@ -124,7 +124,7 @@ fn the_gpu_and_spot_example_applies() {
         let spot = all.iter().filter(|it| it["scheduling"]["provisioningModel"] == "SPOT");
         assert_eq!(spot.count(), 4);
         assert_eq!(all.iter().filter(|it| it["guestAccelerators"].is_array()).count(), 1);
-assert!(all.iter().any(|it| last(&it["machineType"]) == "g2-standard-8"));
+        assert!(all.iter().any(|it| last(&it["machineType"]) == "g2-standard-8"));
     });
 }
 

@@ -66,8 +66,6 @@ impl Machine {
     }
 }
 
-
-
 fn options(item: &Value) -> Options {
     let mut options = Options::deserialize(item).unwrap_or_default();
     for gpu in &mut options.guest_accelerators {
