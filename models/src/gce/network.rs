@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context as _, Result};
 use cloudup_api::{Cloud, Group, PodNetwork};
-use cloudup_engine::{Graph, Ref};
-use cloudup_tasks::gce::{Network, POD_RANGE, Router, Subnet};
+use cloudup_engine::{Graph, Ref, Snapshot};
+use cloudup_tasks::gce::{Instance, Mig, Network, POD_RANGE, Router, Subnet, Template};
 use ipnet::IpNet;
 
 use super::names::{self, LIMIT};
@@ -34,6 +34,7 @@ pub fn build(context: &Context<'_>, graph: &mut Graph) -> Result<Networking> {
     };
     let pods = (config.pod_network == PodNetwork::Gce).then_some(config.pod_cidr);
     let mut pod_range = pods.map(|_| POD_RANGE.to_owned());
+    let still_private = with_private_machines(context.snapshot);
     let mut subnets = BTreeMap::new();
     let mut behind_nat = BTreeMap::<&str, BTreeSet<Ref<Subnet>>>::new();
     for subnet in config.subnets_in(Cloud::Gce) {
@@ -48,7 +49,9 @@ pub fn build(context: &Context<'_>, graph: &mut Graph) -> Result<Networking> {
             Subnet { network: network.clone(), cidr, pod_range: pods, private_google_access: true };
         let made = graph.add(&name, task);
         let mut groups = config.groups_in(Cloud::Gce).filter(|group| group.subnet == subnet.name);
-        let needs_nat = !subnet.kind.is_public() || groups.any(|group| !group.public_ip);
+        let needs_nat = !subnet.kind.is_public()
+            || groups.any(|group| !group.public_ip)
+            || still_private.contains(&made);
         if needs_nat && !subnet.external_egress {
             behind_nat.entry(&subnet.region).or_default().insert(made.clone());
         }
@@ -80,6 +83,16 @@ fn range(context: &Context<'_>, subnet: &cloudup_api::Subnet, name: &str) -> IpN
     let is_free =
         |range: &IpNet| snapshot.ours::<Subnet>().all(|it| !overlap(range, &it.spec.cidr));
     defaulted().map(|it| it.cidr).filter(is_free).nth(place).unwrap_or(subnet.cidr)
+}
+
+/// Machines that are held, or not yet rolled, must not lose their way out.
+fn with_private_machines(snapshot: &Snapshot) -> BTreeSet<&Ref<Subnet>> {
+    let used = snapshot.ours::<Mig>().flat_map(|mig| &mig.uses);
+    let templates = used.filter_map(|key| snapshot.get::<Template>(key.name()));
+    let instances = snapshot.ours::<Instance>().map(|found| &found.spec.machine);
+    let machines = templates.map(|found| &found.spec.machine).chain(instances);
+    let interfaces = machines.filter_map(|machine| machine.interfaces.first());
+    interfaces.filter(|it| !it.public_ip).map(|it| &it.subnet).collect()
 }
 
 fn overlap(one: &IpNet, other: &IpNet) -> bool {

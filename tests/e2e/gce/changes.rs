@@ -269,3 +269,17 @@ fn standalone_machines_keep_their_names_as_their_group_grows_and_shrinks() {
     world.converge(&sized(2));
     machines(&world, 3);
 }
+
+#[test]
+fn an_etcd_disk_gets_faster_in_place() {
+    let world = World::new();
+    let with_iops = |iops: u32| {
+        let member = format!("{{name: a, instanceGroup: control-plane, volumeIops: {iops}}}");
+        let manifests =
+            cluster(&format!("etcdClusters: [{{name: main, etcdMembers: [{member}]}}]"));
+        edited(&manifests, "role: Master", "role: Master, machineType: n4-standard-2")
+    };
+    world.converge(&with_iops(3000));
+    assert_eq!(world.converge(&with_iops(4000)).actions(), ["update gce.Disk"]);
+    assert_eq!(world.one("disks", "etcd")["provisionedIops"], "4000");
+}

@@ -1,6 +1,8 @@
 //! Service accounts, their roles, and the join secret.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use cloudup_clouds::{Environment, Limiters, gce::Client};
+use cloudup_tasks::gce::{Identity, Instance, Project, Reach};
 
 use super::*;
 
@@ -101,4 +103,27 @@ fn with_a_given_account_none_is_made_and_the_projects_policy_is_not_even_read() 
         world.compute("GET", "projects/my-project", json!(null))["defaultServiceAccount"].clone();
     assert!(machines(&world, 3).iter().all(|it| it["serviceAccounts"][0]["email"] == default));
     assert_eq!(readers(&world), json!([format!("serviceAccount:{}", text(&default))]));
+}
+
+/// Through the library, because the command that reads them goes on to dial the machine.
+#[test]
+fn a_machines_host_keys_are_empty_until_it_publishes_them() {
+    let world = World::new();
+    world.converge(&cluster(""));
+    let machine = world.one("instances", "control");
+    let environment: Environment = world.sandbox.variables().into_iter().collect();
+    let client = Client::new(&environment, &Limiters::default()).unwrap();
+    let project = Project::new(
+        client,
+        "my-project".into(),
+        Identity::default(),
+        Reach::default(),
+        environment,
+    );
+    let name = project.name_at(&machine["selfLink"]);
+    let keys = || World::block_on(Instance::host_keys(&project, &name)).unwrap();
+    assert_eq!(keys(), [""; 0]);
+    let attributes = format!("/sandbox/gce/{}/guestAttributes", path(&machine["selfLink"]));
+    world.api("PUT", &attributes, json!({"hostkeys/ssh-ed25519": "AAAA", "other/key": "value"}));
+    assert_eq!(keys(), ["ssh-ed25519 AAAA"]);
 }

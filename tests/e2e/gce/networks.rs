@@ -223,3 +223,54 @@ fn a_missing_dns_zone_is_a_planning_error_that_suggests_a_balancer() {
     let refusal = World::new().update(&named_cluster("demo.example.org", ""), "");
     refusal.fails("no public DNS zone that holds api.demo.example.org").says("api.loadBalancer");
 }
+
+#[test]
+fn the_nat_stays_for_machines_that_are_held_or_not_yet_rolled() {
+    let world = World::new();
+    let nodes = |is_public: bool| group("nodes", &format!("associatePublicIp: {is_public}"));
+    world.converge(&(cluster("") + &nodes(false)));
+    machines(&world, 3);
+    for manifests in [cluster(""), cluster("") + &nodes(true)] {
+        world.update(&manifests, "--yes").ok();
+        assert_eq!(world.all("routers").len(), 1);
+    }
+}
+
+#[test]
+fn a_new_subnet_joins_the_nat_and_a_new_api_server_the_balancer() {
+    let world = World::new();
+    let balanced =
+        |subnets: &str| cluster(&format!("api: {{loadBalancer: {{type: Public}}}}\n{subnets}"));
+    world.converge(&balanced(PRIVATE));
+    let two = edited(PRIVATE, "}]", "}, {name: more, region: us-central1, type: Private}]");
+    let server = group("servers", "role: APIServer, subnets: [more], zones: [us-central1-b]");
+    world.converge(&(balanced(&two) + &server));
+    assert_eq!(list(&world.one("routers", "nat")["nats"][0]["subnetworks"]).len(), 2);
+    assert_eq!(list(&world.one("backendServices", "api")["backends"]).len(), 2);
+}
+
+#[test]
+fn a_probe_and_a_subnet_edited_by_hand_are_put_back() {
+    let world = World::new();
+    let manifests = cluster("api: {loadBalancer: {type: Public}}\nnetworking: {gce: {}}");
+    world.converge(&manifests);
+    let (probe, subnet) = (world.one("healthChecks", "api"), world.one("subnetworks", "main"));
+    let at = path(&subnet["selfLink"]);
+    world.compute("PATCH", path(&probe["selfLink"]), json!({"httpsHealthCheck": {"port": 1}}));
+    world.compute("DELETE", path(&world.one("instances", "control")["selfLink"]), json!(null));
+    world.compute(
+        "PATCH",
+        at,
+        json!({"secondaryIpRanges": [], "fingerprint": subnet["fingerprint"]}),
+    );
+    world.compute(
+        "POST",
+        &format!("{at}/setPrivateIpGoogleAccess"),
+        json!({"privateIpGoogleAccess": false}),
+    );
+    world.converge(&manifests);
+    assert_eq!(world.one("healthChecks", "api")["httpsHealthCheck"], probe["httpsHealthCheck"]);
+    for field in ["secondaryIpRanges", "privateIpGoogleAccess"] {
+        assert_eq!(world.one("subnetworks", "main")[field], subnet[field]);
+    }
+}
