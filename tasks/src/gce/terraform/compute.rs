@@ -146,7 +146,7 @@ impl Render for Mig {
             distribution_shape,
             target_pools,
             update_policy,
-            leaving: _,
+            machine_labels: _,
             group,
         } = self;
         let pool = |pool: &String| Name::parse(pool).path(out.project, TARGET_POOLS);
