@@ -11,3 +11,4 @@ mod google_logins;
 mod linode;
 mod outside;
 mod state;
+mod rolling;

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     bootstrap::{Access, Scalable, Site},
-    pools::{Machine, guards::is_server, slots, spread, wanted_sizes},
+    pools::{Machine, autoscaler, guards::is_server, slots, wanted_sizes},
 };
 
 type ByGroup<'a, T> = HashMap<Option<&'a str>, Vec<&'a Found<T>>>;
@@ -115,8 +115,7 @@ fn managed(
     let locations = if is_regional { std::slice::from_ref(&group.region) } else { &group.zones };
     let size = |mig: &&Found<Mig>| Some((Name::parse(&mig.name).location?.into(), mig.spec.size));
     let sizes = wanted_sizes(context, group, locations, existing.iter().filter_map(size).collect());
-    let bounds = spread(group.min_size, locations).into_values();
-    let bounds = bounds.zip(spread(group.max_size, locations).into_values());
+    let bounds = autoscaler::bounds(group, locations).into_values();
     let short = context.names.resource(&format!("group-{}", group.name), LIMIT);
     for ((location, size), (min, max)) in sizes.into_iter().zip(bounds) {
         let mig = Mig {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use cloudup_api::{AliasIpRange, GceDiskKey, Group, Role, StringMap};
+use cloudup_api::{AliasIpRange, GceDiskKey, GceMode, Group, Role, StringMap};
 use cloudup_engine::{Graph, WriteOnly};
 use cloudup_tasks::gce::{
     Catalog,
@@ -70,6 +70,10 @@ fn metadata(group: &Group) -> BTreeMap<String, String> {
     let mut metadata = BTreeMap::from([("enable-guest-attributes".into(), "TRUE".into())]);
     if group.spec.user_data.is_none() {
         metadata.insert("startup-script".into(), bootstrap::GCE_STARTUP_SCRIPT.into());
+    }
+    if group.gce.mode == GceMode::Zonal {
+        metadata
+            .extend(crate::pools::autoscaler::kube_env(group).map(|it| ("kube-env".into(), it)));
     }
     metadata.extend(group.gce.metadata.clone().into_iter().filter(|(key, _)| key != SSH_KEYS));
     metadata

@@ -4,3 +4,4 @@ mod operator;
 
 mod stores;
 mod terraform;
+mod rolling;
