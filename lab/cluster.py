@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import threading
 import time
@@ -68,7 +69,8 @@ class Lab:
             if new and (new[0].disk or members) and all(it.has_said("cloudup: joined") for it in ahead):
                 count += 1
                 log(f"starting {new[0].name}")
-                image = self.tools / "lab-image"
+                is_older = re.search(rb"KUBERNETES=\W*1\.33\.", new[0].user_data)
+                image = self.tools / ("lab-image-1.33" if is_older else "lab-image")
                 self.guests[new[0].id] = Guest(new[0], count, machines.balancers(dump), image, self.folder)
 
     def close(self) -> None:

@@ -10,6 +10,7 @@ import time
 import traceback
 from pathlib import Path
 
+import rolls  # noqa: F401  Its scenarios register themselves.
 from cluster import Lab, log
 from scenarios import SCENARIOS
 

@@ -1,0 +1,63 @@
+"""Scenarios that replace and upgrade machines."""
+
+from cluster import Lab
+from scenarios import node_of, remember, require_pods_to_meet, require_secret, scenario, start_pod
+
+PATIENTLY = "--yes --validation-timeout 45m"
+
+
+def uid_of(lab: Lab, group: str) -> str:
+    return str(lab.get(f"node {node_of(lab, group)}")["metadata"]["uid"])
+
+
+def pod_limit(lab: Lab) -> str:
+    return str(lab.get(f"node {node_of(lab, 'nodes')}")["status"]["capacity"]["pods"])
+
+
+def versions(lab: Lab) -> list[str]:
+    return [node["status"]["nodeInfo"]["kubeletVersion"][:5] for node in lab.get("nodes")["items"]]
+
+
+@scenario
+def in_place(lab: Lab) -> None:
+    """A kubelet setting changes on a node that is drained and kept."""
+    before = uid_of(lab, "nodes")
+    lab.edit_manifest("nodes.yaml", "maxPods: 50", "maxPods: 60\n  rollingUpdate: {strategy: InPlace}")
+    lab.cloudup(f"reconcile cluster -f manifests {PATIENTLY}")
+    assert (uid_of(lab, "nodes"), pod_limit(lab)) == (before, "60")
+    lab.edit_manifest("nodes.yaml", "\n  rollingUpdate: {strategy: InPlace}", "")
+    lab.update()
+    lab.validate()
+
+
+@scenario
+def roll(lab: Lab) -> None:
+    """The control-plane machine is rolled with its data, and then every node."""
+    groups = [node["metadata"]["labels"]["cloudup.dev/group"] for node in lab.get("nodes")["items"]]
+    before = {uid_of(lab, group) for group in groups}
+    start_pod(lab, "nodes")
+    lab.cloudup(f"rolling-update cluster --force {PATIENTLY}")
+    assert before.isdisjoint(uid_of(lab, group) for group in groups)
+    assert not lab.get("pod nodes"), "the pod was not evicted"
+    require_secret(lab, "first")
+    lab.validate()
+    lab.cloudup("rolling-update cluster --detailed-exitcode")
+
+
+@scenario
+def upgrade(lab: Lab) -> None:
+    """A new cluster goes from Kubernetes 1.33 to 1.34. Run it alone, or in place of `create`."""
+    lab.add_manifests("cluster.yaml", "nodes.yaml")
+    lab.edit_manifest("cluster.yaml", "1.34.3", "1.33.4")
+    lab.update("--admin")
+    lab.validate()
+    assert versions(lab) == ["v1.33", "v1.33"]
+    remember(lab, "first")
+    start_pod(lab, "nodes")
+    lab.edit_manifest("cluster.yaml", "1.33.4", "1.34.3")
+    lab.cloudup(f"reconcile cluster -f manifests {PATIENTLY}")
+    assert versions(lab) == ["v1.34", "v1.34"]
+    assert not lab.get("pod nodes"), "the pod was not evicted"
+    require_secret(lab, "first")
+    lab.validate()
+    require_pods_to_meet(lab, "nodes", "control-plane")
