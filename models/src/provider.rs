@@ -69,6 +69,12 @@ pub trait Provider: Send + Sync {
         bail!("{} cannot be resized", fleet.resource)
     }
 
+    /// Lowers the fleet's target by machines that the cloud has not managed to make, and returns by
+    /// how many. A cloud that lists those as failed machines has none.
+    async fn withdraw(&self, _fleet: &Fleet, _most: u32) -> Result<u32> {
+        Ok(0)
+    }
+
     /// Deletes exactly these machines and lowers the fleet's target by as many. May be repeated.
     async fn delete_machines(
         &self,

@@ -66,6 +66,9 @@ impl Observer for Progress {
             Event::Started(Action::Grow { zone, by }) => {
                 format!("adding {} in {zone}", counted(by as usize, "machine"))
             }
+            Event::Started(Action::Withdraw { zone, by }) => {
+                format!("giving up on {} in {zone}", counted(by as usize, "machine"))
+            }
             Event::Started(Action::Drain(member)) => {
                 format!("taking {} out of service", member.name)
             }

@@ -18,6 +18,8 @@ use crate::{
 
 /// The first pause after something has happened. Each quiet look doubles it.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
+/// Keeps an action that did nothing, and will be planned again, from flooding the cloud.
+const PAUSE_AFTER_NOTHING: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -80,7 +82,8 @@ pub async fn roll(
 struct Finished {
     serial: u64,
     action: Action,
-    result: Result<()>,
+    /// How many machines of a withdrawal were not withdrawn.
+    result: Result<u32>,
 }
 
 struct Driver<'a> {
@@ -214,7 +217,9 @@ impl<'a> Driver<'a> {
                 self.progress.dismiss(id);
                 return Ok(());
             }
-            Action::Grow { zone, .. } | Action::Remove { zone, .. } => {
+            Action::Grow { zone, .. }
+            | Action::Withdraw { zone, .. }
+            | Action::Remove { zone, .. } => {
                 self.last_moves.insert(zone.clone(), serial);
             }
             Action::Drain(_) | Action::Renew(_) => {}
@@ -226,13 +231,16 @@ impl<'a> Driver<'a> {
 
     fn take_in(&mut self, Finished { serial, action, result }: Finished) -> Result<()> {
         match action {
-            Action::Grow { zone, .. } | Action::Remove { zone, .. } => {
+            Action::Grow { zone, .. }
+            | Action::Withdraw { zone, .. }
+            | Action::Remove { zone, .. } => {
                 let is_last = self.last_moves.get(&zone) == Some(&serial);
                 if is_last {
                     self.last_moves.remove(&zone);
                 }
-                result?;
+                let shortfall = result?;
                 if is_last {
+                    self.progress.fell_short(&zone, shortfall);
                     self.progress.settle(&zone);
                 }
             }
@@ -241,7 +249,7 @@ impl<'a> Driver<'a> {
                     Err(error) if !self.options.fail_on_drain_error => {
                         (self.report)(Event::Ignored(format!("{error:#}")));
                     }
-                    result => result?,
+                    result => _ = result?,
                 }
                 self.progress.advance(&member.id, Stage::Drained);
             }
@@ -250,7 +258,7 @@ impl<'a> Driver<'a> {
                 self.probation.restart(&member.id);
                 self.progress.advance(&member.id, Stage::Interrupted);
             }
-            Action::Release { .. } | Action::Forget { .. } => result?,
+            Action::Release { .. } | Action::Forget { .. } => _ = result?,
         }
         Ok(())
     }
@@ -278,9 +286,17 @@ impl<'a> Driver<'a> {
     }
 }
 
-async fn perform(pool: &dyn Pool, action: &Action) -> Result<()> {
+async fn perform(pool: &dyn Pool, action: &Action) -> Result<u32> {
     let cannot = |verb: &str, name: &str| format!("cannot {verb} {name}");
-    match action {
+    let done = match action {
+        Action::Withdraw { zone, by } => {
+            let withdrawn = pool.withdraw(zone, *by).await;
+            let withdrawn = withdrawn.with_context(|| cannot("take back the surge in", zone))?;
+            if withdrawn == 0 {
+                sleep(PAUSE_AFTER_NOTHING).await;
+            }
+            return Ok(by.saturating_sub(withdrawn));
+        }
         Action::Grow { zone, by } => {
             pool.grow(zone, *by).await.with_context(|| cannot("add a machine in", zone))
         }
@@ -296,7 +312,8 @@ async fn perform(pool: &dyn Pool, action: &Action) -> Result<()> {
         Action::Forget { name, .. } => {
             pool.forget(name).await.with_context(|| cannot("delete the Node of", name))
         }
-    }
+    };
+    done.map(|()| 0)
 }
 
 fn describe(wait: &Wait, view: &View) -> String {

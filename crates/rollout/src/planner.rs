@@ -14,6 +14,7 @@ use crate::{
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     Grow { zone: String, by: u32 },
+    Withdraw { zone: String, by: u32 },
     Drain(Member),
     Renew(Member),
     Remove { zone: String, members: Vec<Member> },
@@ -50,6 +51,7 @@ pub fn next(view: &View, progress: &Progress, policy: &Policy) -> Next {
     let is_done = planner.is_done();
     planner.drain_what_may_go(&mut actions);
     planner.grow(&mut actions);
+    planner.withdraw(&mut actions);
     let waits = planner.waits(view);
     Next { progress: planner.progress, actions, waits, is_done }
 }
@@ -195,6 +197,16 @@ impl<'a> Planner<'a> {
             let Some(tally) = self.progress.zones.get_mut(zone) else { continue };
             tally.move_to(tally.target.saturating_add(by));
             actions.push(Action::Grow { zone: zone.to_owned(), by });
+        }
+    }
+
+    /// Takes back requests for machines that never came, once their zone is full without them.
+    fn withdraw(&mut self, actions: &mut Vec<Action>) {
+        for (name, zone) in self.zones.iter().filter(|(_, zone)| !zone.is_moving) {
+            let Ok(by @ 1..) = u32::try_from(zone.pending.min(-zone.missing())) else { continue };
+            let Some(tally) = self.progress.zones.get_mut(*name) else { continue };
+            tally.move_to(tally.target.saturating_sub(by));
+            actions.push(Action::Withdraw { zone: (*name).to_owned(), by });
         }
     }
 

@@ -52,6 +52,10 @@ pub trait Pool: Sync {
     /// Raises the zone's target from whatever it is now.
     async fn grow(&self, zone: &str, by: u32) -> Result<()>;
 
+    /// Lowers the zone's target by up to this many machines that have not appeared, and returns by
+    /// how many. It must not delete one that has.
+    async fn withdraw(&self, zone: &str, by: u32) -> Result<u32>;
+
     /// Deletes machines of one zone, and lowers its target by as many.
     async fn remove(&self, members: &[Member]) -> Result<()>;
 

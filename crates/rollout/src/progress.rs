@@ -97,6 +97,11 @@ impl Progress {
         self.zones.get_mut(zone).into_iter().for_each(|tally| tally.from = None);
     }
 
+    /// Notes that the last move lowered a zone's target by this much less than it meant to.
+    pub(crate) fn fell_short(&mut self, zone: &str, by: u32) {
+        self.zones.get_mut(zone).into_iter().for_each(|tally| tally.target += by);
+    }
+
     pub fn advance(&mut self, id: &str, stage: Stage) {
         self.leaving.get_mut(id).into_iter().for_each(|leaving| leaving.stage = stage);
     }

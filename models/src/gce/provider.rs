@@ -99,6 +99,10 @@ impl Provider for Google {
         Mig::grow(&self.project, fleet.resource.name(), by).await
     }
 
+    async fn withdraw(&self, fleet: &Fleet, most: u32) -> Result<u32> {
+        Mig::withdraw(&self.project, fleet.resource.name(), most).await
+    }
+
     async fn delete_machines(
         &self,
         _: &Snapshot,

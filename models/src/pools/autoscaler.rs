@@ -3,7 +3,10 @@
 //! An empty group has no Node to learn from, so its labels, taints and resources are published on
 //! the cloud's own resource: in a template's `kube-env` on GCP, and in a scale set's tags on Azure.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use cloudup_api::{Architecture, Cloud, Config, Duration, Group, Role, StringMap};
 use itertools::Itertools;
@@ -124,11 +127,11 @@ pub fn chart_values(config: &Config, scalable: &[Scalable]) -> Option<Value> {
 
 /// YAML with numbers as keys, and under each the patterns that its groups' ids match.
 fn priorities(scaled: &[(&Scalable, &Group)]) -> String {
-    let mut ranks: BTreeMap<_, Vec<String>> = BTreeMap::new();
+    let mut ranks: BTreeMap<_, BTreeSet<String>> = BTreeMap::new();
     for (scalable, group) in scaled {
         let name = scalable.name.rsplit('/').next().unwrap_or_default();
         let rank = Reverse(group.spec.autoscale_priority.unwrap_or(0));
-        ranks.entry(rank).or_default().push(format!("(^|/){name}$"));
+        ranks.entry(rank).or_default().insert(format!("(^|/){name}$"));
     }
     ranks.iter().map(|(Reverse(rank), patterns)| format!("{rank}: {}", json!(patterns))).join("\n")
 }

@@ -34,7 +34,7 @@ pub fn pace_upgrade(
         Some((version, config.group(&machine.group)?))
     });
     let (servers, workers): (Vec<_>, Vec<_>) = versions.partition(|(_, it)| is_server(it.role));
-    let versions = servers.into_iter().map(|(version, _)| version);
+    let versions = servers.into_iter().map(|(version, _)| version).chain(rolls.unproven.clone());
     let Some((oldest, newest)) = versions.minmax().into_option() else { return Ok(None) };
     let wanted = &config.kubernetes_version;
     check_step(&oldest, &newest, wanted)?;

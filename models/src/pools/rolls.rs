@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use cloudup_api::{Config, Group};
 use cloudup_engine::FieldChange;
 use cloudup_rollout::Progress;
+use semver::Version;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -25,8 +26,11 @@ pub struct Rolls {
     pub progress: BTreeMap<String, Progress>,
     /// The hashes of machines that were updated in place, by id. Their labels are out of date.
     pub renewed: BTreeMap<String, String>,
-    /// The ids of the machines that a forced roll has yet to replace.
-    pub forced: BTreeSet<String>,
+    /// For each group whose forced roll has not finished, the ids of the machines that it began with.
+    pub forced: BTreeMap<String, BTreeSet<String>>,
+    /// From the start of a control-plane roll until its members are seen healthy: the version
+    /// that they ran before.
+    pub unproven: Option<Version>,
     /// The control-plane groups at the last update, each with its size and zones.
     pub(super) members: BTreeMap<String, (u32, Vec<String>)>,
 }
@@ -83,7 +87,7 @@ impl Rolls {
     pub fn tidy(&mut self, config: &Config, machines: &[Machine], fleets: &[Fleet]) {
         let ids: BTreeSet<&String> = machines.iter().map(|machine| &machine.id).collect();
         self.renewed.retain(|id, _| ids.contains(id));
-        self.forced.retain(|id| ids.contains(id));
+        self.forced.retain(|name, _| config.group(name).is_some());
         self.applied.retain(|name, _| config.group(name).is_some());
         let groups: BTreeSet<&String> = machines.iter().map(|machine| &machine.group).collect();
         self.progress.retain(|name, _| {

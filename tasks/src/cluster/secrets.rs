@@ -10,7 +10,7 @@ use cloudup_pki::{JoinToken, Keyring};
 use super::Revisions;
 
 /// Two certificates, as during a rotation, in base64.
-const AUTHORITIES_LENGTH: usize = 1700;
+const AUTHORITIES_LENGTH: usize = 1900;
 const SSH_KEY_LENGTH: usize = 81;
 
 /// The certificates that machines trust the API server by, in base64.

@@ -101,6 +101,21 @@ impl Mig {
         Ok(client.operate(&request.query("size", &size)).await.map(drop)?)
     }
 
+    /// Gives up on machines that Google has not managed to make, and returns on how many. A resize
+    /// would not say which ones go.
+    pub async fn withdraw(project: &Project, name: &str, most: u32) -> Result<u32> {
+        let path = format!("{}/listManagedInstances", project.path::<Self>(name));
+        let request = project.client.request(Service::Compute, Method::POST, &path);
+        let all =
+            project.client.all(&request.json(&json!({})).repeatable(), "managedInstances").await?;
+        let unmade = all
+            .iter()
+            .filter(|it| it["currentAction"] == "CREATING" && it["instanceStatus"].is_null());
+        let names = unmade.take(most as usize).map(|it| project.name_at(&it["instance"])).collect();
+        Self::delete_instances(project, name, &names).await?;
+        Ok(u32::try_from(names.len())?)
+    }
+
     /// Google's recent reasons for not making the group's machines.
     pub async fn errors(project: &Project, name: &str) -> Result<Vec<String>> {
         let path = format!("{}/listErrors", project.path::<Self>(name));

@@ -3,6 +3,7 @@
 use std::process::Stdio;
 
 use cloudup_sandbox::{Fault, Faults};
+use itertools::Itertools;
 use serde_json::json;
 
 use super::*;
@@ -53,9 +54,12 @@ fn a_roll_replaces_the_stale_machines_and_keeps_the_zones_balanced() {
     ] {
         let (world, larger) = with_stale_nodes(cloud, &format!("{budget}{more}"), 5);
         let zones = || {
-            let mut zones = Vec::from_iter(machines(&world, "nodes").into_iter().map(|it| it.zone));
-            zones.sort();
-            zones
+            let counts = machines(&world, "nodes").into_iter().counts_by(|it| it.zone);
+            // In a regional group, Google chooses which zone is the one with fewer.
+            let named = |(zone, count)| {
+                (if more.contains("Regional") { String::new() } else { zone }, count)
+            };
+            counts.into_iter().map(named).sorted().collect_vec()
         };
         let (zones_before, control_plane) = (zones(), ids(&world, "control"));
         let log = roll(&world, "--yes").ok().stderr;
@@ -125,7 +129,7 @@ fn an_update_takes_back_an_interrupted_surge_even_within_the_bounds() {
             with_stale_nodes(cloud, "minSize: 1, maxSize: 9, rollingUpdate: {maxSurge: 1}", 1);
         assert!(killed_after(&world, 1, ""));
         settled(&world, "nodes", 2);
-        world.converge(&larger);
+        world.update(&larger, "--yes").ok();
         settled(&world, "nodes", 1);
         roll(&world, "--yes").ok();
         assert_all_large(&world, cloud, "nodes", 1);

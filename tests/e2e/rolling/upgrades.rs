@@ -1,5 +1,7 @@
 //! The order of an upgrade, and the changes that a running cluster refuses.
 
+use serde_json::json;
+
 use super::*;
 use crate::harness::edited;
 
@@ -18,6 +20,21 @@ fn nodes_keep_their_version_until_the_control_plane_has_rolled() {
     roll(&world, "--yes").ok();
     assert_eq!(ids(&world, "nodes"), nodes);
     assert!(world.plan(&newer).actions().contains(&"create gce.InstanceTemplate".to_owned()));
+}
+
+#[test]
+fn nodes_keep_their_version_while_the_new_control_plane_has_not_been_seen_healthy() {
+    let manifests = GCE.manifests("", "minSize: 1");
+    let world = running(&manifests, 2);
+    let newer = edited(&manifests, "1.33.4", "1.34.1");
+    world.update(&newer, "--yes").ok();
+    world.sandbox.call("PUT", "/sandbox/gce/settings", json!({"stockOut": ["us-central1-a"]}));
+    roll(&world, "--yes --validation-timeout 1s").fails("the roll of control plane stopped");
+    world.sandbox.call("PUT", "/sandbox/gce/settings", json!({"stockOut": []}));
+    world.update(&newer, "--yes").ok().says("nodes stay at Kubernetes 1.33.4");
+    world.update(&newer, "").ok().says("nodes stay at Kubernetes 1.33.4");
+    roll(&world, "--yes").ok();
+    world.update(&newer, "").ok().says("kubernetesVersion: 1.33.4 → 1.34.1, 1 machine");
 }
 
 #[test]

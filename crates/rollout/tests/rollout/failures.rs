@@ -23,6 +23,16 @@ async fn a_surge_machine_that_never_joins_is_named_and_taken_back() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_surge_machine_that_never_appears_is_no_longer_asked_for() {
+    let pool = Simulation::new(&[2], Count(1), Count(0));
+    pool.state().is_out_of_stock = true;
+    let error = pool.roll().await.unwrap_err().to_string();
+    assert_eq!(error, "after 900s, a new machine has not appeared in z0");
+    assert_eq!(names(&pool), ["m1", "m2"]);
+    assert_eq!(pool.state().owed["z0"], 0);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_rerun_after_a_failed_first_machine_takes_down_no_other() {
     let pool = Simulation::new(&[4], Count(0), Count(3));
     pool.state().new_machines_fail = true;

@@ -42,6 +42,9 @@ pub struct State {
     pub saved: Progress,
     pub made: usize,
     pub new_machines_fail: bool,
+    pub is_out_of_stock: bool,
+    /// Machines that were asked for and have not appeared, by zone.
+    pub owed: BTreeMap<String, u32>,
     pub undrainable: Option<String>,
     pub removed: Vec<String>,
     pub most_machines: usize,
@@ -52,6 +55,9 @@ pub struct State {
 
 impl State {
     pub fn add(&mut self, zone: &str) {
+        if self.is_out_of_stock {
+            return *self.owed.entry(zone.to_owned()).or_default() += 1;
+        }
         self.made += 1;
         self.machines.push(Machine {
             name: format!("m{}", self.made),
@@ -151,7 +157,10 @@ impl Pool for Simulation {
             },
         };
         self.request(|state| {
-            let zone = |name: &str, size| Zone { target: state.count(name), size };
+            let zone = |name: &str, size| Zone {
+                target: state.count(name) + state.owed.get(name).unwrap_or(&0),
+                size,
+            };
             View {
                 zones: state.sizes.iter().map(|(it, size)| (it.clone(), zone(it, *size))).collect(),
                 members: state.machines.iter().map(member).collect(),
@@ -166,6 +175,16 @@ impl Pool for Simulation {
 
     async fn grow(&self, zone: &str, by: u32) -> Result<()> {
         self.request(|state| (0..by).for_each(|_| state.add(zone))).await
+    }
+
+    async fn withdraw(&self, zone: &str, by: u32) -> Result<u32> {
+        self.request(|state| {
+            let owed = state.owed.entry(zone.to_owned()).or_default();
+            let withdrawn = by.min(*owed);
+            *owed -= withdrawn;
+            withdrawn
+        })
+        .await
     }
 
     async fn remove(&self, members: &[Member]) -> Result<()> {

@@ -235,6 +235,11 @@ impl Run<'_> {
                 && self.inspection.wants_replaced(&ledger.rolls, machine)
         });
         let stale = stale.map(|machine| &machine.name).join(", ");
+        if stale.is_empty() && !matches!(self.inspection.request.choice, Choice::One { .. }) {
+            let was_rolled =
+                |name: &String| self.inspection.groups.iter().any(|it| it.name == *name);
+            ledger.rolls.forced.retain(|name, _| !was_rolled(name));
+        }
         self.writer.save_ledger(&ledger).await?;
         ensure!(
             stale.is_empty(),

@@ -36,8 +36,8 @@ pub struct Inspection {
     pub(super) request: Request,
     pub(super) planned: Planned,
     pub(super) client: Option<Client>,
-    /// The ids of the machines that a forced roll has yet to replace.
-    pub(super) forced: BTreeSet<String>,
+    /// As in [`Rolls::forced`], with the groups that this roll forces.
+    pub(super) forced: BTreeMap<String, BTreeSet<String>>,
     /// The ids of the machines that go whatever they were built from.
     requested: BTreeSet<String>,
     wanted: BTreeMap<String, Inputs>,
@@ -129,13 +129,14 @@ impl Inspection {
                 chosen = Some(BTreeSet::from([machine.group.clone()]));
                 only = Some(machine.id.clone());
             }
+            // Running it again after a stop must not replace the new machines too.
             Choice::All => {
-                let here = machines
-                    .iter()
-                    .filter(|it| chosen.as_ref().is_none_or(|all| all.contains(&it.group)));
-                // Running it again after a stop must not replace the new machines too.
-                if !here.clone().any(|machine| forced.contains(&machine.id)) {
-                    forced.extend(here.map(|machine| machine.id.clone()));
+                let is_chosen =
+                    |it: &&Machine| chosen.as_ref().is_none_or(|all| all.contains(&it.group));
+                let ids =
+                    machines.iter().filter(is_chosen).map(|it| (it.group.clone(), it.id.clone()));
+                for (group, ids) in ids.into_group_map() {
+                    forced.entry(group).or_insert_with(|| ids.into_iter().collect());
                 }
             }
         }
@@ -222,7 +223,7 @@ struct Facts<'a> {
     planned: &'a Planned,
     machines: &'a [Machine],
     nodes: Option<Nodes>,
-    forced: &'a BTreeSet<String>,
+    forced: &'a BTreeMap<String, BTreeSet<String>>,
     applied: BTreeMap<String, String>,
     /// The id of the one machine to replace.
     only: Option<String>,
@@ -251,7 +252,10 @@ impl Facts<'_> {
             is_applied: self.applied.get(&group.name) == Some(&hash)
                 && has_keys
                 && fleets.all(|fleet| fleet.roll_hash.as_ref() == Some(&hash)),
-            is_interrupted: is_marked || rolls.progress.contains_key(pool),
+            is_interrupted: is_marked
+                || rolls.progress.contains_key(pool)
+                || rolls.forced.contains_key(&group.name)
+                || (pool == CONTROL_PLANE && rolls.unproven.is_some()),
             machines: machines.map(|machine| self.machine(group, machine, wanted)).collect(),
         }
     }
@@ -261,8 +265,10 @@ impl Facts<'_> {
         let node = nodes.and_then(|nodes| nodes.of(machine));
         let changes = self.planned.intent.ledger.rolls.differences(machine, wanted);
         let reason = match &self.only {
-            Some(id) => (*id == machine.id).then(|| "named on the command line".to_owned()),
-            None if self.forced.contains(&machine.id) => Some("forced".to_owned()),
+            Some(id) => (*id == machine.id).then(|| "chosen by name".to_owned()),
+            None if self.forced.get(&group.name).is_some_and(|ids| ids.contains(&machine.id)) => {
+                Some("forced".to_owned())
+            }
             None => node.and_then(own_reason),
         };
         MachineStatus {

@@ -5,14 +5,14 @@ mod kubelet;
 
 use std::process::Stdio;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use self::{
     cluster::{NO_SSH, PODS, with_cluster},
     kubelet::Counts,
 };
 use crate::{
-    harness::{Run, edited},
+    harness::{Kubernetes, Run, edited},
     rolling::{Cloud, GCE, LINODE, NAME, ids, machines, running, settled},
 };
 
@@ -160,6 +160,46 @@ fn an_in_place_upgrade_keeps_the_machines_and_a_cordon_that_was_not_ours() {
         );
         cluster.assert_tidy();
     });
+}
+
+#[test]
+#[ignore = "needs tests/tools/install"]
+fn the_autoscaler_is_given_each_zones_bounds_and_each_groups_priority() {
+    let manifests = GCE.manifests("", "minSize: 1, maxSize: 5, autoscalePriority: 20")
+        + &GCE.group("spare", "Node", "minSize: 0, maxSize: 1")
+        + &GCE.group("manual", "Node", "minSize: 0, maxSize: 9, autoscale: false");
+    let enabled = "spec:\n  clusterAutoscaler: {enabled: true, scaleDownUnneededTime: 2m}\n";
+    let world = running(&edited(&manifests, "spec:\n", enabled), 2);
+    let kubernetes = Kubernetes::of(&world, NAME);
+    let flags =
+        format!("--yes --api-server {} --lifecycle-overrides cluster.Keys=Ignore", kubernetes.url);
+    Run::of(
+        world.command(&format!("update cluster {NAME} {flags}")).env_remove("CLOUDUP_CLOUDONLY"),
+    )
+    .ok();
+    let stored = kubernetes.get("/api/v1/namespaces/kube-system/configmaps/cloudup-settings");
+    let settings: Value =
+        serde_json::from_str(stored["data"]["settings.json"].as_str().unwrap()).unwrap();
+    let values = &settings["addons"]["cluster-autoscaler"]["values"];
+    let bounds = values["autoscalingGroups"].as_array().unwrap().iter().map(|it| {
+        let place = it["name"].as_str().unwrap().split_once("/zones/us-central1-").unwrap().1;
+        format!(
+            "{}:{}:{} {}",
+            it["minSize"],
+            it["maxSize"],
+            &place[..1],
+            place.rsplit('-').next().unwrap()
+        )
+    });
+    assert_eq!(
+        Vec::from_iter(bounds),
+        ["1:2:a nodes", "0:2:b nodes", "0:1:c nodes", "0:1:a spare"]
+    );
+    assert_eq!(values["extraArgs"]["expander"], "priority,least-waste");
+    assert_eq!(values["extraArgs"]["scale-down-unneeded-time"], "120s");
+    let ranks = Vec::from_iter(values["expanderPriorities"].as_str().unwrap().lines());
+    assert!(ranks[0].starts_with("20: ") && ranks[0].ends_with("-nodes$\"]"), "{ranks:?}");
+    assert!(ranks[1].starts_with("0: ") && ranks[1].ends_with("-spare$\"]"), "{ranks:?}");
 }
 
 #[test]
