@@ -60,6 +60,11 @@ pub fn next(view: &View, progress: &Progress, policy: &Policy) -> Next {
 fn see_off(view: &View, progress: &mut Progress, policy: &Policy) -> Vec<Action> {
     let members: HashMap<&str, &Member> = view.members.iter().map(|it| (&*it.id, it)).collect();
     let mut actions = Vec::new();
+    // Another member may have failed during the drain.
+    let (size, is_quorum) = (i64::from(progress.total()), policy.strategy == Strategy::Quorum);
+    let voters =
+        count(view.members.iter().filter(|it| !is_broken(it) && !progress.is_leaving(&it.id)));
+    let needs_every_vote = is_quorum && voters <= size / 2 && voters < size - 1;
     let mut removals: BTreeMap<&str, Vec<Member>> = BTreeMap::new();
     for (id, leaving) in &mut progress.leaving {
         let (id, name) = (id.clone(), leaving.name.clone());
@@ -79,6 +84,9 @@ fn see_off(view: &View, progress: &mut Progress, policy: &Policy) -> Vec<Action>
             _ if member.health == Health::Deleting => {}
             // It goes back into service, and is chosen again if the budget still allows.
             Stage::Interrupted => actions.push(Action::Release { id, name }),
+            Stage::Drained if needs_every_vote && member.health != Health::Down => {
+                actions.push(Action::Release { id, name });
+            }
             Stage::Drained if is_in_place && member.stale => {
                 leaving.stage = Stage::Renewing;
                 actions.push(Action::Renew(member.clone()));

@@ -205,7 +205,7 @@ fn behind(planned: &Planned) -> Vec<Machine> {
 
 fn require_ready(planned: &Planned, rolls: bool) -> Result<()> {
     ensure!(
-        planned.plan.changes.is_empty(),
+        planned.plan.steps.is_empty(),
         "the cluster has changes that are not applied, and a rotation would apply them\n\
          help: run `cloudup update cluster` first"
     );

@@ -79,6 +79,22 @@ async fn no_member_goes_while_the_rest_are_short_of_a_majority() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_drained_member_stays_if_another_has_failed_meanwhile() {
+    let mut pool = Simulation::new(&[1, 1, 1], Count(0), Count(1));
+    pool.policy.strategy = Strategy::Quorum;
+    let failure = async {
+        sleep(Duration::from_secs(10)).await;
+        let mut state = pool.state();
+        let other = state.machines.iter_mut().find(|machine| !machine.cordoned).unwrap();
+        other.ready_at = None;
+        other.name.clone()
+    };
+    let (outcome, failed) = tokio::join!(pool.roll(), failure);
+    outcome.unwrap();
+    assert_eq!(pool.state().removed[0], failed);
+}
+
+#[tokio::test(start_paused = true)]
 async fn what_an_autoscaler_adds_during_a_roll_stays() {
     let pool = Simulation::new(&[2, 2], Count(1), Count(0));
     let autoscaler = async {
