@@ -10,5 +10,5 @@ mod gce;
 mod google_logins;
 mod linode;
 mod outside;
-mod state;
 mod rolling;
+mod state;

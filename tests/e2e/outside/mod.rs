@@ -2,6 +2,6 @@
 mod kubernetes;
 mod operator;
 
+mod rolling;
 mod stores;
 mod terraform;
-mod rolling;
