@@ -12,3 +12,5 @@ mod linode;
 mod outside;
 mod rolling;
 mod state;
+mod serve;
+mod stress;

@@ -4,7 +4,7 @@
 //! So a seed strikes the same requests however the concurrent ones interleave.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     hash::{DefaultHasher, Hash, Hasher},
     str::FromStr,
 };
@@ -28,7 +28,7 @@ pub enum Fault {
     Html,
     /// No answer for ten emulated minutes, and then the connection closes.
     Hang,
-    /// 401.
+    /// A token from `POST /sandbox/token` gets 401 from then on. The printed tokens never expire.
     ExpiredToken,
     /// A write is accepted, and later fails for a passing reason.
     FailedOperation,
@@ -84,11 +84,15 @@ pub struct Faults {
     pub freeze_after_writes: Option<u64>,
 }
 
+/// Starts the tokens that the sandbox issues.
+pub(crate) const ISSUED: &str = "issued-";
+
 #[derive(Default)]
 pub(crate) struct Dice {
     faults: Faults,
     seen: HashMap<u64, u64>,
     writes: u64,
+    expired: HashSet<String>,
 }
 
 impl Dice {
@@ -98,6 +102,10 @@ impl Dice {
 
     /// The faults to try on this request, in order, until one can strike it. Usually none.
     pub fn roll(&mut self, request: &Request) -> Vec<Fault> {
+        let token = request.bearer_token().filter(|token| token.starts_with(ISSUED));
+        if token.is_some_and(|token| self.expired.contains(token)) {
+            return vec![Fault::ExpiredToken];
+        }
         let Faults { rate, seed, kinds, only, .. } = &self.faults;
         if *rate <= 0.0 || !format!("{} {}", request.method, request.path).contains(only) {
             return Vec::new();
@@ -110,6 +118,10 @@ impl Dice {
         }
         let mut kinds = if kinds.is_empty() { Fault::PASSING.to_vec() } else { kinds.clone() };
         random.shuffle(&mut kinds);
+        match token.filter(|_| kinds.first() == Some(&Fault::ExpiredToken)) {
+            Some(token) => drop(self.expired.insert(token.to_owned())),
+            None => kinds.retain(|kind| *kind != Fault::ExpiredToken),
+        }
         kinds
     }
 

@@ -13,8 +13,13 @@ use tokio::{net::TcpListener, sync::watch, time::sleep};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Clock, Fault, Faults, Logged, Options, Reply, Request, Timing, clock::seconds,
-    emulator::Hosted, faults::Dice, lock, log::Log, storage::Storage,
+    Clock, Fault, Faults, Logged, Options, Reply, Request, Timing,
+    clock::seconds,
+    emulator::Hosted,
+    faults::{Dice, ISSUED},
+    lock,
+    log::Log,
+    storage::Storage,
 };
 
 const HANG_SECONDS: f64 = 600.0;
@@ -200,6 +205,12 @@ impl Server {
             ("DELETE", "/sandbox/requests") => {
                 self.log.clear();
                 Reply::new(204, Value::Null)
+            }
+            ("POST", "/sandbox/token") => {
+                let token = format!("{ISSUED}{}", uuid::Uuid::new_v4());
+                let body = json!({"access_token": token, "token_type": "Bearer", "expires_in": 3600,
+                    "issued_token_type": "urn:ietf:params:oauth:token-type:access_token"});
+                Reply::new(200, body)
             }
             ("PUT", "/sandbox/faults") => match serde_json::from_value(request.body.clone()) {
                 Ok(faults) => {

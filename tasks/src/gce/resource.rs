@@ -205,7 +205,17 @@ impl<'a> Target<'a> {
 
     pub async fn insert_marked(&self, mark: Mark, body: Value) -> Result<Value> {
         let parent = self.name.parent(&self.project.id, self.collection);
-        Ok(self.project.client.call(Method::POST, &parent, &self.whole(&mark, body)).await?)
+        let body = self.whole(&mark, body);
+        match self.project.client.call(Method::POST, &parent, &body).await {
+            // Lists can lag behind what an interrupted run has just made.
+            Err(error) if error.class == Class::Exists => match self.get().await {
+                Ok(now) if now["description"] == body["description"] => {
+                    Ok(json!({"targetId": now["id"]}))
+                }
+                _ => Err(error.into()),
+            },
+            outcome => Ok(outcome?),
+        }
     }
 
     /// Replaces the resource, which resets every field that `body` leaves out.

@@ -1,4 +1,5 @@
 //! Checks against programs and specs that others wrote. `tests/tools/install` installs them.
+mod gcloud;
 mod kubernetes;
 mod operator;
 

@@ -16,6 +16,8 @@ use crate::{Backoff, Class, Environment, Error, Result, TokenSource, retry, toke
 const LARGEST_REPLY: usize = 256 << 20;
 /// Over HTTP/1 each request takes a file descriptor, of which a process often has only 1,024.
 const MOST_IN_FLIGHT: usize = 128;
+/// The token that another request fetched may itself be old by the time that this one is resent.
+const MOST_RENEWALS: usize = 8;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// An endpoint that takes no connection is usually a wrong one, so it gets little patience.
 const CONNECT_PATIENCE: Duration = Duration::from_secs(3);
@@ -79,13 +81,18 @@ impl Http {
         for limiter in &request.limiters {
             limiter.acquire().await;
         }
-        let token = self.0.tokens.get(None).await?;
+        let mut token = self.0.tokens.get(None).await?;
         let mut reply = self.exchange(request, &token).await?;
-        if reply.status == 401 {
-            let fresh = self.0.tokens.get(Some(&token)).await?;
-            if fresh.expose_secret() != token.expose_secret() {
-                reply = self.exchange(request, &fresh).await?;
+        for _ in 0..MOST_RENEWALS {
+            if reply.status != 401 {
+                break;
             }
+            let fresh = self.0.tokens.get(Some(&token)).await?;
+            if fresh.expose_secret() == token.expose_secret() {
+                break;
+            }
+            token = fresh;
+            reply = self.exchange(request, &token).await?;
         }
         if (200..300).contains(&reply.status) {
             Ok(reply)

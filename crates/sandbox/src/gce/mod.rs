@@ -21,7 +21,7 @@ mod tests;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use self::{
     error::{Error, Result},
@@ -141,9 +141,10 @@ impl Emulator for Gce {
         self.advance(clock);
         let accounts = self.accounts.values().map(|account| &account.body);
         let accounts = accounts.map(|body| (json::text(&body["name"]).to_owned(), body.clone()));
-        let policies = self.policies.iter().filter(|(_, policy)| !policy.bindings.is_empty());
-        let policies = policies
-            .map(|(path, policy)| (format!("{path}:policy"), json!({"bindings": policy.bindings})));
+        let policies = self
+            .policies
+            .iter()
+            .filter_map(|(path, policy)| Some((format!("{path}:policy"), policy.dump()?)));
         let secrets = self.secrets.iter().map(|(path, secret)| (path.clone(), secret.dump()));
         let zones = self.zones.iter().filter(|(_, zone)| !zone.is_as_given());
         let zones = zones.map(|(path, zone)| (path.clone(), zone.dump()));

@@ -12,17 +12,26 @@ use super::{
 use crate::{Fault, Reply, Request, faults::hash};
 
 const WRITE_SECONDS: f64 = 1.0;
+/// What [`Fault::PolicyRace`] grants.
+const COLLEAGUES_ROLE: &str = "roles/browser";
 const MEMBER_TYPES: [&str; 7] =
     ["user", "serviceAccount", "group", "domain", "deleted", "principal", "principalSet"];
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Policy {
-    pub bindings: Vec<Value>,
+    bindings: Vec<Value>,
     audit_configs: Value,
     revision: u64,
 }
 
 impl Policy {
+    /// Leaves out what the sandbox itself has granted.
+    pub fn dump(&self) -> Option<Value> {
+        let bindings = self.bindings.iter().filter(|binding| binding["role"] != COLLEAGUES_ROLE);
+        let bindings: Vec<_> = bindings.collect();
+        (!bindings.is_empty()).then(|| json!({"bindings": bindings}))
+    }
+
     fn has_conditions(&self) -> bool {
         self.bindings.iter().any(|binding| binding["condition"].is_object())
     }
@@ -104,7 +113,11 @@ impl Gce {
             }
         }
         let policy = self.policies.entry(on.to_owned()).or_default();
-        policy.revision += u64::from(self.fault == Some(Fault::PolicyRace));
+        if self.fault == Some(Fault::PolicyRace) {
+            policy.revision += 1;
+            let member = format!("user:colleague-{}@example.com", policy.revision);
+            policy.bindings.push(json!({"role": COLLEAGUES_ROLE, "members": [member]}));
+        }
         if sent["etag"].as_str().is_some_and(|etag| etag != policy.etag()) {
             let message = "There were concurrent policy changes. Please retry the whole \
                            read-modify-write with exponential backoff.";

@@ -1,0 +1,43 @@
+apiVersion: kops.k8s.io/v1alpha2
+kind: Cluster
+metadata:
+  name: life.example.com
+spec:
+  cloudProvider: gce
+  project: my-project
+  topology:
+    dns: {type: Public}
+  kubernetesVersion: 1.34.1
+  cloudLabels:
+    team: platform
+  api:
+    loadBalancer:
+      type: Public
+  kubernetesApiAccess: [203.0.113.0/24]
+  sshAccess: [203.0.113.0/24]
+  subnets:
+  - {name: main, region: us-central1, type: Public, cidr: 10.0.16.0/20}
+---
+apiVersion: kops.k8s.io/v1alpha2
+kind: InstanceGroup
+metadata:
+  name: control-plane
+spec:
+  role: Master
+  machineType: e2-standard-2
+  minSize: 1
+  maxSize: 1
+  subnets: [main]
+  zones: [us-central1-a]
+---
+apiVersion: kops.k8s.io/v1alpha2
+kind: InstanceGroup
+metadata:
+  name: nodes
+spec:
+  role: Node
+  machineType: e2-standard-2
+  minSize: 2
+  maxSize: 2
+  subnets: [main]
+  zones: [us-central1-a, us-central1-b]
