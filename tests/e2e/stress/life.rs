@@ -187,7 +187,10 @@ impl Life {
             self.world.run("get cluster life.example.com").fails("no cluster");
             return;
         }
-        self.world.run("update cluster life.example.com --detailed-exitcode").ok();
+        // The template that a roll frees is deleted by the next update.
+        let mut left = self.world.run("update cluster life.example.com -o json").ok().actions();
+        left.retain(|action| job != Job::Roll || action != "delete gce.InstanceTemplate");
+        assert!(left.is_empty(), "{left:?} after {job:?}:\n{}", self.output());
         let stale = self.world.run("rolling-update cluster life.example.com --detailed-exitcode");
         stale.exits(if job == Job::Change { 2 } else { 0 });
     }

@@ -4,6 +4,7 @@
 //! Any token is accepted.
 
 mod accounts;
+mod batch;
 mod compute;
 mod control;
 mod dns;
@@ -70,6 +71,9 @@ impl Gce {
         if request.bearer_token().is_none() {
             return Ok(Self::refusal(401, self.clock));
         }
+        if parts.first() == Some(&"batch") {
+ return self.batch(request);
+}
         if !(request.body.is_object() || request.body.is_null()) {
             return Err(Error::new(400, "parseError", "Invalid JSON payload received."));
         }
@@ -116,7 +120,7 @@ impl Emulator for Gce {
     const NAME: &'static str = "gce";
 
     fn serves(request: &Request) -> bool {
-        let roots = ["/compute/", "/dns/", "/v1/projects/", "/v3/projects/", "/sandbox/gce/"];
+        let roots = ["/compute/", "/batch/compute/", "/dns/", "/v1/projects/", "/v3/projects/", "/sandbox/gce/"];
         roots.iter().any(|root| request.path.starts_with(root))
     }
 
