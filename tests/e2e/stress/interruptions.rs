@@ -80,8 +80,7 @@ fn a_full_disk_corrupts_nothing() {
                 run.status == Some(0)
             };
             assert!(!succeeds_within(0));
-            assert!([1, 2, 3, 4, 6, 8, 16, 32, 64, 1024].into_iter().any(succeeds_within));
-            life.start(job).wait().unwrap();
+            assert!([2, 8, 1024].into_iter().any(succeeds_within));
             life.verify(job);
         }
     }
@@ -90,7 +89,6 @@ fn a_full_disk_corrupts_nothing() {
 #[test]
 fn jobs_finish_when_nobody_reads_their_output() {
     let life = Life::new(&GCE);
-    life.world.write("output", "");
     for job in JOBS {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);

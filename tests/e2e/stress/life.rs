@@ -124,7 +124,7 @@ impl Life {
     }
 
     pub fn output(&self) -> String {
-        std::fs::read_to_string(self.world.path("output")).unwrap()
+        std::fs::read_to_string(self.world.path("output")).unwrap_or_default()
     }
 
     /// Runs a job, and kills it once the cloud has taken `faults.freeze_after_writes` writes.

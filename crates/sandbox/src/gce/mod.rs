@@ -72,8 +72,8 @@ impl Gce {
             return Ok(Self::refusal(401, self.clock));
         }
         if parts.first() == Some(&"batch") {
- return self.batch(request);
-}
+            return self.batch(request);
+        }
         if !(request.body.is_object() || request.body.is_null()) {
             return Err(Error::new(400, "parseError", "Invalid JSON payload received."));
         }
@@ -120,7 +120,14 @@ impl Emulator for Gce {
     const NAME: &'static str = "gce";
 
     fn serves(request: &Request) -> bool {
-        let roots = ["/compute/", "/batch/compute/", "/dns/", "/v1/projects/", "/v3/projects/", "/sandbox/gce/"];
+        let roots = [
+            "/compute/",
+            "/batch/compute/",
+            "/dns/",
+            "/v1/projects/",
+            "/v3/projects/",
+            "/sandbox/gce/",
+        ];
         roots.iter().any(|root| request.path.starts_with(root))
     }
 
