@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Run, World, edited, tool};
+use crate::harness::{Run, World, edited, project, shared, tool};
 
 const MANIFESTS: &str = include_str!("../stress/gce.yaml");
 
@@ -111,4 +111,13 @@ fn a_network_made_with_gcloud_is_used_and_never_changed() {
     });
     assert!(!requests.iter().any(|it| it.write && it.path.contains("networks")));
     assert_eq!(world.dump(), before);
+}
+
+#[test]
+#[ignore = "needs tests/tools/install"]
+fn the_emulator_answers_recorded_requests_as_google_did() {
+    let Some(recordings) = shared("cloud-apis/recordings/gce") else { return };
+    let world = World::new();
+    let mut replay = world.program("python3");
+    Run::of(replay.arg(project("tests/specs/gce_replay.py")).arg(recordings)).ok();
 }

@@ -27,7 +27,7 @@ fn a_job_killed_at_each_write_in_turn_ends_as_if_undisturbed(cloud: &'static Clo
 on_each_cloud!(a_job_killed_at_each_write_in_turn_ends_as_if_undisturbed);
 
 /// One life for each write, in which a single run must finish what the killed one began.
-fn the_run_after_a_kill_at_any_write_finishes_the_job(cloud: &'static Cloud) {
+fn long_run_of_one_kill_at_each_write(cloud: &'static Cloud) {
     for writes in 1.. {
         let life = Life::new(cloud);
         life.slow_down();
@@ -46,5 +46,5 @@ fn the_run_after_a_kill_at_any_write_finishes_the_job(cloud: &'static Cloud) {
 }
 on_each_cloud!(
     #[ignore = "takes minutes"]
-    the_run_after_a_kill_at_any_write_finishes_the_job
+    long_run_of_one_kill_at_each_write
 );

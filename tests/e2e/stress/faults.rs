@@ -30,7 +30,7 @@ on_each_cloud!(every_job_finishes_with_a_fifth_of_requests_failing);
 /// `CLOUDUP_TEST_SEEDS=FIRST..END` chooses the seeds. Each takes one cloud, in turn.
 #[test]
 #[ignore = "takes minutes"]
-fn many_seeds() {
+fn long_run_of_many_seeds() {
     // A life is mostly spent waiting to try again.
     const AT_ONCE: usize = 12;
     let chosen = std::env::var("CLOUDUP_TEST_SEEDS").unwrap_or_else(|_| "0..60".to_owned());

@@ -159,7 +159,10 @@ impl Gce {
         let body = made.as_ref().map_or_else(|| self.store.ready(&source), |it| Ok(&it.body))?;
         let runs = body["architecture"].is_null() || body["architecture"] == size["architecture"];
         require(runs, body, "architecture", "The machine type has another architecture.")?;
-        merge(disk, json!({"source": paths::link(&source), "diskSizeGb": body["sizeGb"]}));
+        merge(
+            disk,
+            json!({"source": paths::link(&source), "diskSizeGb": body["sizeGb"], "architecture": body["architecture"]}),
+        );
         hide_key(disk);
         user.uses.insert(source.clone());
         Ok(made.map(|made| (source, made)))

@@ -13,7 +13,7 @@ use super::{
 use crate::gce::{
     Gce,
     error::{Error, Result, require},
-    json::{fill, find, fingerprint, list, list_mut, number, set, take, text},
+    json::{fill, find, fingerprint, list, list_mut, number, set, take, text, visit},
 };
 
 const LARGEST_VALUE: usize = 256 << 10;
@@ -45,6 +45,23 @@ pub fn template(gce: &mut Gce, path: &str, resource: &mut Resource) -> Result<()
 }
 
 impl Gce {
+    /// A template's names become URLs in the machine's zone.
+    pub(super) fn machine_from(&self, template: &str, machine: &str) -> Result {
+        let mut body = self.store.get(template)?.body["properties"].clone();
+        for (field, collection) in [
+            ("machineType", "machineTypes"),
+            ("disks.initializeParams.diskType", "diskTypes"),
+            ("guestAccelerators.acceleratorType", "acceleratorTypes"),
+            ("disks.source", "disks"),
+        ] {
+            visit(&mut body, field, &mut |name| {
+                *name = format!("{}/{collection}/{}", paths::scope(machine), text(name)).into();
+                Ok::<_, Error>(())
+            })?;
+        }
+        Ok(body)
+    }
+
     /// Checks the description and adds its defaults. Gives the machine's type.
     pub(super) fn describe_machine(&mut self, path: &str, machine: &mut Value) -> Result {
         let name = paths::name(text(&machine["machineType"])).to_owned();

@@ -18,7 +18,7 @@ use crate::{
         Gce,
         error::{Error, Result},
         filter::Filter,
-        json::{find, list, merge, number, prune, set, take, text, visit},
+        json::{find, list, merge, number, prune, set, take, text},
         project_number,
     },
 };
@@ -271,18 +271,7 @@ impl Gce {
     fn member_body(&self, group: &str, machine: &str) -> Result {
         let manager = &self.store.get(group)?.body;
         let template = paths::path(&manager["instanceTemplate"]);
-        let mut body = self.store.get(template)?.body["properties"].clone();
-        for (field, collection) in [
-            ("machineType", "machineTypes"),
-            ("disks.initializeParams.diskType", "diskTypes"),
-            ("guestAccelerators.acceleratorType", "acceleratorTypes"),
-            ("disks.source", "disks"),
-        ] {
-            visit(&mut body, field, &mut |name| {
-                *name = format!("{}/{collection}/{}", paths::scope(machine), text(name)).into();
-                Ok::<_, Error>(())
-            })?;
-        }
+        let mut body = self.machine_from(template, machine)?;
         let shared = &manager["allInstancesConfig"]["properties"];
         let mut pairs =
             json!({"instance-template": by_number(template), "created-by": by_number(group)});

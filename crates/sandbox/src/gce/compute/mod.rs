@@ -31,7 +31,7 @@ pub use self::{
 use super::{
     Gce,
     error::{Error, Result},
-    json::{set, text},
+    json::{fill, prune, set, text},
     mask::Mask,
 };
 use crate::{Reply, Request};
@@ -120,7 +120,13 @@ impl Gce {
             ("POST", [_, "getHealth"]) => self.health(path, sent),
             ("POST", []) => {
                 paths::check_name("name", &sent["name"])?;
-                self.operate(request, ("insert", path), |gce| gce.insert(path, sent.clone()))
+                let mut body = sent.clone();
+                if let Some(url) = request.parameter("sourceInstanceTemplate") {
+                    let template = paths::resolve(path, "sourceInstanceTemplate", &url.into())?;
+                    prune(&mut body);
+                    fill(&mut body, self.machine_from(&template, path)?);
+                }
+                self.operate(request, ("insert", path), |gce| gce.insert(path, body))
             }
             ("DELETE", [_]) => self.operate(request, ("delete", path), |gce| gce.delete(path)),
             (_, [_]) if kind.methods.contains(&method) => {

@@ -21,7 +21,7 @@ pub fn network(_: &mut Gce, path: &str, resource: &mut Resource) -> Result<()> {
     let why = "Creation of legacy mode networks is deprecated.";
     require(body["autoCreateSubnetworks"].is_boolean(), body, "autoCreateSubnetworks", why)?;
     let by_id = format!("{}/networks/{}", paths::scope(path), text(&body["id"]));
-    let defaults = json!({"routingConfig": {"routingMode": "REGIONAL"},
+    let defaults = json!({"routingConfig": {"routingMode": "REGIONAL", "bgpBestPathSelectionMode": "LEGACY"},
         "selfLinkWithId": paths::link(&by_id),
         "networkFirewallPolicyEnforcementOrder": "AFTER_CLASSIC_FIREWALL"});
     fill(body, defaults);
@@ -59,6 +59,7 @@ pub fn subnet(gce: &mut Gce, path: &str, resource: &mut Resource) -> Result<()> 
         paths::check_name("secondaryIpRanges.rangeName", name)?;
     }
     let defaults = json!({"privateIpGoogleAccess": false, "purpose": "PRIVATE",
+        "allowSubnetCidrRoutesOverlap": false, "enableFlowLogs": false,
         "privateIpv6GoogleAccess": "DISABLE_GOOGLE_ACCESS", "stackType": "IPV4_ONLY"});
     fill(body, defaults);
     set(body, "gatewayAddress", primary.and_then(|it| it.hosts().next()).map(|it| it.to_string()));
@@ -137,7 +138,7 @@ pub fn router(_: &mut Gce, _: &str, resource: &mut Resource) -> Result<()> {
         let agrees = (nat["natIpAllocateOption"] == "MANUAL_ONLY") == nat["natIps"].is_array();
         require(agrees, nat, "natIps", "They go with MANUAL_ONLY, and only with it.")?;
         let defaults = json!({"type": "PUBLIC", "endpointTypes": ["ENDPOINT_TYPE_VM"],
-            "enableEndpointIndependentMapping": false});
+            "enableEndpointIndependentMapping": false, "effectiveTcpTimeWaitTimeoutSec": 120});
         fill(nat, defaults);
     }
     Ok(())
