@@ -8,6 +8,7 @@ pub mod harness;
 mod command_line;
 mod gce;
 mod google_logins;
+mod graph;
 mod linode;
 mod outside;
 mod rolling;

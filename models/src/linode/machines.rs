@@ -12,7 +12,7 @@ use crate::{
     Context,
     bootstrap::{self, Access, Join, Joiner, Member, Site},
     names::fit,
-    pools,
+    pools::{self, Slot},
 };
 
 /// A label is also a host name.
@@ -44,8 +44,15 @@ impl<'a> Builder<'a> {
         let groups = self.context.config.groups_in(Cloud::Linode);
         for group in groups.filter(|group| !pools::guards::is_server(group.role)) {
             let roll_hash = pools::roll_hash(self.context, group);
-            for slot in pools::slots(self.context, group, &existing, LONGEST_NAME) {
-                self.add_worker(group, &slot.name, &roll_hash)?;
+            let slots = pools::slots(self.context, group, &existing, LONGEST_NAME);
+            for (at, Slot { name, .. }) in slots.iter().enumerate() {
+                // User data is slow to make and only a new machine takes it. The first is checked anyway.
+                let user_data =
+                    match at == 0 || self.context.snapshot.get::<Instance>(name).is_none() {
+                        true => bootstrap::user_data(self.context, group, &self.site(name))?,
+                        false => Text::default(),
+                    };
+                self.add_worker(group, name, user_data, &roll_hash)?;
             }
         }
         Ok(self.access)
@@ -59,7 +66,8 @@ impl<'a> Builder<'a> {
             site.api_address = Text::default();
         }
         let roll_hash = pools::roll_hash(self.context, group);
-        let machine = self.add(group, &server.name, &site, &roll_hash, Some(server.address))?;
+        let user_data = bootstrap::user_data(self.context, group, &site)?;
+        let machine = self.add(group, &server.name, user_data, &roll_hash, Some(server.address))?;
         let disk_id = storage::add_etcd(server, &machine, self.graph);
         self.access.members.push(Member {
             name: server.name.clone(),
@@ -72,8 +80,14 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn add_worker(&mut self, group: &Group, name: &str, roll_hash: &str) -> Result<()> {
-        let machine = self.add(group, name, &self.site(name), roll_hash, None)?;
+    fn add_worker(
+        &mut self,
+        group: &Group,
+        name: &str,
+        user_data: Text,
+        roll_hash: &str,
+    ) -> Result<()> {
+        let machine = self.add(group, name, user_data, roll_hash, None)?;
         // A stale machine may have been made without the public interface that its group now has.
         let found = self.context.snapshot.get::<Instance>(name);
         let is_public = found.map_or(group.public_ip, |found| found.spec.public_interface);
@@ -106,7 +120,7 @@ impl<'a> Builder<'a> {
         &mut self,
         group: &Group,
         name: &str,
-        site: &Site,
+        user_data: Text,
         roll_hash: &str,
         address: Option<Ipv4Addr>,
     ) -> Result<Ref<Instance>> {
@@ -132,7 +146,7 @@ impl<'a> Builder<'a> {
             disk_encryption: options.disk_encryption.into(),
             backups: options.backups || (has_backups && !are_ours),
             ssh_keys: context.config.ssh_keys.iter().map(|key| key.trim().to_owned()).collect(),
-            user_data: WriteOnly::new(bootstrap::user_data(context, group, site)?),
+            user_data: WriteOnly::new(user_data),
             roll_hash: Some(roll_hash.to_owned()),
             labels: labels(&group.cloud_labels),
         };

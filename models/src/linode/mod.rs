@@ -59,9 +59,8 @@ impl Model for Linode {
         storage::keep_mounted(context, graph);
         if control_plane.is_none() {
             dns::add(context, balancer, &servers, graph)?;
-            let members = context.config.groups_with(Role::ControlPlane);
             let tag = firewalls::of(context, Role::ControlPlane).output("kubernetesTag");
-            access.controller.extend(members.map(|group| ("region", group.region.as_str().into())));
+            access.controller = network.controller_settings();
             access.controller.insert("tag", tag);
         }
         Ok(access)

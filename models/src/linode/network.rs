@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context as _, Result, bail};
 use cloudup_api::{Cloud, Group};
-use cloudup_engine::{Found, Graph, Ref};
+use cloudup_engine::{Found, Graph, Ref, Text};
 use cloudup_tasks::linode::{Catalog, Subnet, Vpc};
 use ipnet::{IpNet, Ipv4Net};
 
@@ -19,6 +19,7 @@ const SUBNET_NAME: usize = 51;
 pub(super) struct Network(BTreeMap<String, Place>);
 
 pub(super) struct Place {
+    pub vpc: Ref<Vpc>,
     pub subnet: Ref<Subnet>,
     pub cidr: Ipv4Net,
     pub taken: BTreeSet<Ipv4Addr>,
@@ -32,19 +33,29 @@ impl Network {
             let IpNet::V4(cidr) = wanted.cidr else { bail!("subnet {} is not IPv4", wanted.name) };
             let subnet = match &wanted.id {
                 Some(id) => graph.existing(&shared_subnet(context, wanted, &vpc, id)?),
-                None => graph
-                    .add(&context.names.resource(&wanted.name, SUBNET_NAME), Subnet { vpc, cidr }),
+                None => graph.add(
+                    &context.names.resource(&wanted.name, SUBNET_NAME),
+                    Subnet { vpc: vpc.clone(), cidr },
+                ),
             };
             let found = context.snapshot.get::<Subnet>(subnet.name());
             let cidr = found.filter(|_| wanted.id.is_some()).map_or(cidr, |found| found.spec.cidr);
             let taken = found.map(|found| found.live.taken.clone()).unwrap_or_default();
-            places.insert(wanted.name.clone(), Place { subnet, cidr, taken });
+            places.insert(wanted.name.clone(), Place { vpc, subnet, cidr, taken });
         }
         Ok(Self(places))
     }
 
     pub fn of(&self, group: &Group) -> Result<&Place> {
         self.0.get(&group.subnet).with_context(|| format!("there is no subnet {}", group.subnet))
+    }
+
+    /// What the cloud controller needs to know the nodes' addresses and to put balancers beside them.
+    pub fn controller_settings(&self) -> BTreeMap<&'static str, Text> {
+        let Some(first) = self.0.values().next() else { return BTreeMap::new() };
+        let more = self.0.values().skip(1).map(|place| place.subnet.output("label"));
+        let subnets = more.fold(first.subnet.output("label"), |all, next| all.then(",").then(next));
+        [("vpcNames", first.vpc.name().into()), ("subnetNames", subnets)].into()
     }
 
     pub fn ranges(&self) -> impl Iterator<Item = Ipv4Net> {

@@ -43,6 +43,7 @@ impl Link {
             images: groups().map(|group| group.image.clone()).collect(),
             shared_vpc: config.and_then(|it| it.network_id(Cloud::Linode)).map(str::to_owned),
             dns_names: dns_names.map(str::to_owned).collect(),
+            ssh_keys: config.is_some_and(|config| !config.ssh_keys.is_empty()),
             made_by_kubernetes: config.is_none(),
         };
         Ok(Self { client: Client::new(connection.environment)?, mark, interests })

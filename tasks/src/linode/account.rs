@@ -29,6 +29,7 @@ pub struct Interests {
     /// The label or id of a VPC that someone else made.
     pub shared_vpc: Option<String>,
     pub dns_names: BTreeSet<String>,
+    pub ssh_keys: bool,
     /// Only when the cluster is being deleted: until then they are Kubernetes's to manage.
     pub made_by_kubernetes: bool,
 }

@@ -1,3 +1,5 @@
+use std::collections::HashMap;
+
 use anyhow::Result;
 use async_trait::async_trait;
 use cloudup_clouds::linode::wire;
@@ -26,10 +28,10 @@ impl Kind for Attachment {
 
     async fn list(account: &Account) -> Result<Vec<Found<Self>>> {
         let (volumes, instances) = futures::try_join!(account.volumes(), account.instances())?;
+        let labels: HashMap<u64, &str> = instances.iter().map(|it| (it.id, &*it.label)).collect();
         let read = |volume: &wire::Volume| {
-            let machine = instances.iter().find(|machine| Some(machine.id) == volume.linode_id)?;
-            let spec =
-                Self { volume: Ref::named(&volume.label), instance: Ref::named(&machine.label) };
+            let machine = labels.get(&volume.linode_id?)?;
+            let spec = Self { volume: Ref::named(&volume.label), instance: Ref::named(machine) };
             Some(
                 Found::new(&volume.label, spec, volume.id, Owner::Ours)
                     .in_group(group_of(&volume.tags)),

@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use async_trait::async_trait;
 use cloudup_clouds::linode::wire;
-use cloudup_engine::{Found, Kind, Owner, Phase, Ref, Step, Text, fields};
+use cloudup_engine::{Found, Kind, Owner, Part, Phase, Ref, Step, Text, fields};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -61,6 +61,14 @@ impl Opening {
                 .filter(|it| !it.is_empty()),
             sources: lists.flatten().map(|source| source.as_str().into()).collect(),
             action: rule.action.clone().filter(|action| action != ACCEPT),
+        }
+    }
+
+    fn origin(&self) -> String {
+        match (self.sources.len(), self.sources.first().map(Text::parts)) {
+            (1, Some([Part::Literal(range)])) => range.escape_debug().to_string(),
+            (1, _) => "1 range".to_owned(),
+            (count, _) => format!("{count} ranges"),
         }
     }
 
@@ -152,7 +160,13 @@ impl Kind for FirewallRules {
     }
 
     fn headline(&self) -> String {
-        let labels: Vec<&str> = self.inbound.keys().map(String::as_str).collect();
-        if labels.is_empty() { "admits nothing".to_owned() } else { labels.join(", ") }
+        let mut by_origin: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+        for (label, opening) in &self.inbound {
+            by_origin.entry(opening.origin()).or_default().push(label);
+        }
+        let part =
+            |(origin, labels): (String, Vec<&str>)| format!("{} from {origin}", labels.join(", "));
+        let parts: Vec<String> = by_origin.into_iter().map(part).collect();
+        if parts.is_empty() { "admits nothing".to_owned() } else { parts.join("; ") }
     }
 }

@@ -1,6 +1,6 @@
 use anyhow::Result;
 use async_trait::async_trait;
-use cloudup_clouds::linode::wire;
+use cloudup_clouds::{Class, linode::wire};
 use cloudup_engine::{Found, Kind, Owner, Phase, Step, fields};
 use serde_json::json;
 
@@ -25,7 +25,14 @@ impl Kind for SshKey {
     type Live = Vec<u64>;
 
     async fn list(account: &Account) -> Result<Vec<Found<Self>>> {
-        let keys: Vec<wire::SshKey> = account.client.list(KEYS, None).await?;
+        let keys: Vec<wire::SshKey> = match account.client.list(KEYS, None).await {
+            // Keys need the scope of the whole account, which a token should not have for nothing.
+            Err(error) if error.class == Class::Denied && !account.interests.ssh_keys => {
+                tracing::info!("leaving the profile's SSH keys alone: {error}");
+                Vec::new()
+            }
+            listed => listed?,
+        };
         let read = |key: &wire::SshKey| {
             let ids = keys.iter().filter(|other| other.label == key.label).map(|other| other.id);
             let spec = Self { public_key: key.ssh_key.trim().to_owned() };

@@ -108,6 +108,10 @@ impl Kind for Subnet {
         Ok(client.delete(path).await?)
     }
 
+    fn output(live: &LiveSubnet, output: &str) -> Option<String> {
+        (output == "label").then(|| live.label.clone())
+    }
+
     fn headline(&self) -> String {
         self.cidr.to_string()
     }

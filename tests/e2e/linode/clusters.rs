@@ -123,6 +123,65 @@ fn a_missing_wrong_or_weak_token_is_explained() {
         Run::of(world.command("update cluster -f cluster.yaml --yes").env("LINODE_TOKEN", token))
     };
     with("").fails("LINODE_TOKEN").says("--sandbox");
-    assert!(!with("outdated").fails("Invalid Token").stderr.contains("outdated"));
-    with("sandbox-linode-read-only").fails("the scope vpc:read_write");
+    assert!(!with("expired-secret").fails("Invalid Token").stderr.contains("expired-secret"));
+    with("token-without-vpc:read_write").fails("the scope vpc:read_write");
+    with("token-without-account:read_only").ok();
+    world.write("cluster.yaml", with_key(CLUSTER));
+    with("token-without-account:read_only").fails("the scope account:read_only");
+    let mut ignoring =
+        world.command("update cluster -f cluster.yaml --yes --lifecycle-overrides SSHKey=Ignore");
+    Run::of(ignoring.env("LINODE_TOKEN", "token-without-account:read_only")).ok();
+}
+
+#[test]
+fn linode_clis_configuration_is_a_login() {
+    let world = World::new();
+    let host = world.sandbox.url().trim_start_matches("http://");
+    let user = format!("[ann]\ntoken = sandbox\napi_host = {host}\napi_scheme = http\n");
+    world.write(".config/linode-cli", format!("[DEFAULT]\ndefault-user = ann\n\n{user}"));
+    world.write("cluster.yaml", CLUSTER);
+    world.run_bare("update cluster -f cluster.yaml --state state --cloudonly --yes").ok();
+    assert_eq!(all(&world, "instances").len(), 3);
+}
+
+#[test]
+fn what_is_on_a_later_page_is_found() {
+    let world = World::new();
+    for n in 0..510 {
+        by_hand(
+            &world,
+            "POST",
+            "profile/sshkeys",
+            json!({"label": format!("k{n}"), "ssh_key": KEY}),
+        );
+    }
+    world.converge(&with_key(CLUSTER));
+    world.delete();
+    assert_eq!(all(&world, "sshKeys").len(), 510);
+}
+
+#[test]
+fn a_roll_replaces_every_machine_and_keeps_the_etcd_volume() {
+    let world = World::new();
+    world.converge(CLUSTER);
+    let (old, volume) = (all(&world, "instances"), all(&world, "volumes").remove(0));
+    let debian = CLUSTER.replace("subnets: [main]}", "subnets: [main], image: linode/debian12}")
+        + "  image: linode/debian12\n";
+    world.converge(&debian);
+    world.run("rolling-update cluster lin.example.com --yes --cloudonly").ok();
+    let new = all(&world, "instances");
+    let is_new = |it: &Value| {
+        it["image"] == "linode/debian12" && old.iter().all(|was| was["id"] != it["id"])
+    };
+    assert!(new.len() == 3 && new.iter().all(is_new));
+    let attached = all(&world, "volumes").remove(0);
+    assert_eq!(
+        (&attached["id"], &attached["linode_id"]),
+        (&volume["id"], &first(&world, "instances", "control")["id"])
+    );
+    let after = world.plan(&debian);
+    assert!(
+        after.actions().is_empty() && after.json()["stale"].as_array().is_none_or(Vec::is_empty),
+        "{after}"
+    );
 }

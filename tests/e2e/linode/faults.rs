@@ -42,6 +42,8 @@ fn after_a_lost_reply_nothing_is_sent_again() {
         (creates.count(), all(&world, "instances").len(), all(&world, "sshKeys").len()),
         (3, 3, 1)
     );
+    let requests = world.requests_during(|| world.converge(&nodes_with("linode: {backups: true}")));
+    assert_eq!(requests.iter().filter(|it| it.path.ends_with("/enable")).count(), 2);
 }
 
 #[test]

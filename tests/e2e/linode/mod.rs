@@ -6,6 +6,9 @@ mod faults;
 mod networks;
 mod options;
 mod ownership;
+mod recordings;
+mod second_cloud;
+mod traps;
 
 use serde_json::Value;
 
@@ -88,17 +91,9 @@ pub fn assert_empty(world: &World) {
 /// A call by someone other than cloudup.
 #[track_caller]
 pub fn by_hand(world: &World, method: &str, path: &str, body: Value) -> Value {
-    let (url, token) =
-        (format!("{}/v4/{path}", world.sandbox.url()), &world.sandbox.variables()["LINODE_TOKEN"]);
-    let (status, reply) = World::block_on(async {
-        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-        let request = client.request(method.parse().unwrap(), url).bearer_auth(token);
-        let request = if body.is_null() { request } else { request.json(&body) };
-        let reply = request.send().await.unwrap();
-        (reply.status(), reply.json::<Value>().await.unwrap())
-    });
-    assert!(status.is_success(), "{method} {path}: {reply}");
-    reply
+    let reply = world.sandbox.call(method, &format!("/v4/{path}"), body);
+    assert_eq!(reply.status, 200, "{method} {path}: {}", reply.body);
+    reply.body
 }
 
 /// The rules of the firewall whose label holds `part`, as sorted `protocol ports sources` lines.

@@ -1,6 +1,7 @@
 //! Checks against programs and specs that others wrote. `tests/tools/install` installs them.
 mod gcloud;
 mod kubernetes;
+mod linode;
 mod operator;
 
 mod rolling;

@@ -5,7 +5,7 @@ use layout::{
     core::{
         base::Orientation,
         format::{ClipHandle, RenderBackend},
-        geometry::Point,
+        geometry::{Point, Position},
         style::StyleAttr,
     },
     std_shapes::shapes::{Arrow, Element, ShapeKind},
@@ -16,7 +16,7 @@ use super::{FAINT, INK, Look, Node, Picture, look};
 
 const FONT: &str = "Helvetica, Arial, sans-serif";
 /// A generous average, at the sizes used here.
-const LETTER_WIDTH: f64 = 7.2;
+const LETTER_WIDTH: f64 = 7.6;
 const BOX_HEIGHT: f64 = 42.0;
 const HEADER_HEIGHT: f64 = 50.0;
 const MARGIN: f64 = 20.0;
@@ -60,8 +60,7 @@ impl Picture {
             let mut element =
                 Element::create(ShapeKind::new_box(""), StyleAttr::simple(), direction, size);
             let gaps = Point::new(44.0, 16.0);
-            element.pos =
-                layout::core::geometry::Position::new(Point::zero(), size, Point::zero(), gaps);
+            element.pos = Position::new(Point::zero(), size, Point::zero(), gaps);
             graph.add_node(element)
         };
         let handles: Vec<_> = self.nodes.iter().map(add).collect();

@@ -28,7 +28,6 @@ use self::{
 use crate::{Clock, Emulator, Fault, Reply, Request};
 
 const TOKEN: &str = "sandbox-linode-token";
-const READ_ONLY_TOKEN: &str = "sandbox-linode-read-only";
 const STALE_SECONDS: f64 = 3.0;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -148,13 +147,13 @@ fn duration(operation: &str) -> f64 {
     }
 }
 
+/// Every token is good, unless it is like `expired` or `token-without-vpc:read_write`.
 fn authorize(request: &Request) -> input::Answer<()> {
     match request.bearer_token() {
-        Some(TOKEN) => Ok(()),
-        Some(READ_ONLY_TOKEN) if request.method == "GET" => Ok(()),
-        Some(READ_ONLY_TOKEN) => {
+        Some(token) if token.ends_with(&format!("-without-{}", scope(request))) => {
             Err(Refusal::new(401, "Your OAuth token is not authorized to use this endpoint."))
         }
+        Some(token) if !token.starts_with("expired") => Ok(()),
         _ => Err(Refusal::new(401, "Invalid Token")),
     }
 }
@@ -164,7 +163,8 @@ fn scope(request: &Request) -> String {
         ["linode", "instances", ..] | ["placement", ..] => "linodes",
         ["networking", "firewalls", ..] => "firewall",
         ["profile", ..] => "account",
-        ["vpcs", ..] => "vpc",
+        ["vpcs", _, "ips"] => "ips",
+        ["vpcs", ..] if request.method != "GET" => "vpc",
         [area @ ("nodebalancers" | "volumes" | "domains" | "images"), ..] => area,
         _ => return "*".to_owned(),
     }

@@ -25,7 +25,7 @@ pub(super) fn integration(context: &Context<'_>, access: &Access, graph: &mut Gr
             graph.warn("Linode's controller would delete the other clouds' Nodes, so this cluster gets no LoadBalancer Services or volumes");
             Vec::new()
         }
-        Cloud::Linode => linode(config),
+        Cloud::Linode => linode(config, access),
     }
 }
 
@@ -119,14 +119,23 @@ fn azure(config: &Config, access: &Access) -> Vec<Addon> {
 }
 
 /// Linode has no machine identities, and the user's own token is never copied.
-fn linode(config: &Config) -> Vec<Addon> {
+fn linode(config: &Config, access: &Access) -> Vec<Addon> {
     let secret = json!({"name": LINODE_SECRET, "apiTokenRef": "token", "regionRef": "region"});
-    let mut disks = json!({"secretRef": secret});
+    let settings = controller_settings(access);
+    // `delete cluster` knows their balancers and volumes by this tag.
+    let tags = json!([settings["tag"]]);
+    let controller = json!({
+        "secretRef": secret,
+        "vpcNames": settings["vpcNames"],
+        "subnetNames": settings["subnetNames"],
+        "nodeBalancerTags": tags,
+    });
+    let mut disks = json!({"secretRef": secret, "volumeTags": tags});
     if config.spec.cloud_config.manage_storage_classes == Some(false) {
         disks["defaultStorageClass"] = "".into();
     }
     let addons = [
-        Addon::upstream(charts::LINODE_CONTROLLER, json!({"secretRef": secret})),
+        Addon::upstream(charts::LINODE_CONTROLLER, controller),
         Addon::upstream(charts::LINODE_DISKS, disks),
     ];
     addons.into_iter().map(|addon| Addon { needs_secret: Some(LINODE_SECRET), ..addon }).collect()

@@ -27,6 +27,8 @@ pub(super) async fn body(instance: &Instance, step: &Step<'_, Instance>) -> Resu
         "region": instance.region,
         "type": instance.machine_type,
         "image": instance.image,
+        // Linode's schemas require one. Nobody ever learns it.
+        "root_pass": format!("Aa-{}{}", Uuid::new_v4(), Uuid::new_v4()),
         "booted": true,
         // A kubelet does not start beside swap.
         "swap_size": 0,
@@ -40,10 +42,7 @@ pub(super) async fn body(instance: &Instance, step: &Step<'_, Instance>) -> Resu
         body["interfaces"] = legacy_interfaces(instance, subnet);
         body["firewall_id"] = firewall.into();
     }
-    if instance.ssh_keys.is_empty() {
-        // Linode insists on some way in. Nobody ever learns this one.
-        body["root_pass"] = format!("Aa-{}{}", Uuid::new_v4(), Uuid::new_v4()).into();
-    } else {
+    if !instance.ssh_keys.is_empty() {
         body["authorized_keys"] = json!(instance.ssh_keys);
     }
     if let Some(group) = &instance.placement_group {

@@ -1,0 +1,33 @@
+//! Linode groups in a cluster whose control plane is on GCP.
+
+use super::*;
+use crate::harness::example;
+
+#[test]
+fn each_firewall_admits_just_what_the_other_cloud_needs() {
+    let (world, manifests) = (World::new(), example("multi-cloud.yaml"));
+    let before = world.dump();
+    world.converge(&manifests);
+    assert!(all(&world, "balancers").is_empty() && all(&world, "volumes").is_empty());
+    let google = world.dump()["gce"].as_object().unwrap().clone();
+    let (_, member) =
+        google.iter().find(|(path, _)| path.contains("/instances/control-plane")).unwrap();
+    let address = member.pointer("/networkInterfaces/0/accessConfigs/0/natIP").unwrap();
+    let mut open = rules(&world, "nodes");
+    open.retain(|rule| !rule.ends_with("10.1.0.0/24"));
+    let kubelet = format!("TCP 10250 {}/32", address.as_str().unwrap());
+    assert_eq!(open, [&kubelet, "TCP 22 203.0.113.0/24", "UDP 51820 0.0.0.0/0"]);
+
+    let admits_all_linodes = |count| {
+        let sources = world.dump()["gce"].to_string();
+        let machines = all(&world, "instances");
+        let is_admitted =
+            |it: &Value| sources.contains(&format!("\"{}/32\"", it["ipv4"][0].as_str().unwrap()));
+        machines.len() == count && machines.iter().all(is_admitted)
+    };
+    assert!(admits_all_linodes(2));
+    world.converge(&edited(&manifests, "minSize: 2\n  maxSize: 2", "minSize: 3\n  maxSize: 3"));
+    assert!(admits_all_linodes(3));
+    world.delete();
+    assert_eq!(world.dump()["linode"], before["linode"]);
+}
