@@ -5,6 +5,7 @@
 
 pub mod harness;
 
+mod azure;
 mod command_line;
 mod gce;
 mod google_logins;

@@ -15,6 +15,8 @@ mod json;
 mod machine;
 mod mark;
 mod network;
+#[cfg(test)]
+mod recordings;
 mod resource_group;
 mod role_assignment;
 mod security_rule;

@@ -58,7 +58,7 @@ impl SecurityRule {
         cloud.child_id(ids::SECURITY_GROUPS, "securityRules", name)
     }
 
-    pub fn read(rule: &Value, cloud: &Azure) -> Self {
+    pub(super) fn read(rule: &Value, cloud: &Azure) -> Self {
         let settings = rule.at("/properties");
         let either = |one, many| settings.string(one).into_iter().chain(settings.strings(many));
         let machines = |path| settings.ids(path).map(|id| cloud.reference(&id)).collect();

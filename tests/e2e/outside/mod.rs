@@ -1,5 +1,6 @@
 //! Checks against programs and specs that others wrote. `tests/tools/install` installs them.
 mod gcloud;
+mod azure_sdk;
 mod kubernetes;
 mod linode;
 mod operator;

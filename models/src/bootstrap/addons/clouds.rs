@@ -107,13 +107,15 @@ fn azure(config: &Config, access: &Access) -> Vec<Addon> {
         "linux": {"hostNetwork": true, "nodeSelector": {labels::CLOUD: "azure"}},
         "windows": {"enabled": false},
     });
+    // The tag is what lets `delete cluster` find the volumes in a shared resource group.
+    let class = |sku| json!({"skuName": sku, "tags": settings["tags"]});
     let secret = json!({"name": AZURE_SECRET, "settings": settings});
     let mut addons = vec![
         Addon::own("azure-settings", include_str!("templates/azure-settings.yaml"), secret),
         Addon::upstream(charts::azure_controller(config.kubernetes_version.minor), controller),
         Addon::upstream(charts::AZURE_DISKS, disks),
     ];
-    let classes = json!({"managed-csi": {"skuName": "StandardSSD_LRS"}, "managed-csi-premium": {"skuName": "Premium_LRS"}});
+    let classes = json!({"managed-csi": class("StandardSSD_LRS"), "managed-csi-premium": class("Premium_LRS")});
     addons.extend(storage_classes(config, "disk.csi.azure.com", classes, "managed-csi"));
     addons
 }

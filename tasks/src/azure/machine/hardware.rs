@@ -148,7 +148,7 @@ impl Hardware {
     }
 
     /// Writes all but the size. `at` is the profile's path in the resource.
-    pub(super) fn write(&self, resource: &mut Value, at: &str) {
+    pub(in crate::azure) fn write(&self, resource: &mut Value, at: &str) {
         resource.set("/plan", &self.plan);
         resource.switch(ULTRA, self.ultra_ssd);
         let mut profile = resource.at(at).as_object().cloned().map_or(json!({}), Value::Object);

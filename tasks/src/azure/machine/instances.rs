@@ -48,7 +48,7 @@ pub struct Instance {
 }
 
 impl Instance {
-    pub(super) fn read(machine: &Value, view: &Value) -> Self {
+    pub(in crate::azure) fn read(machine: &Value, view: &Value) -> Self {
         let statuses = view.items("/statuses");
         let has = |code: &str| {
             statuses.iter().any(|it| it.text("/code").to_lowercase().starts_with(code))

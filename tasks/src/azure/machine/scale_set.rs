@@ -108,7 +108,7 @@ impl ScaleSet {
         inputs
     }
 
-    pub fn read(set: &Value, cloud: &Azure) -> Self {
+    pub(in crate::azure) fn read(set: &Value, cloud: &Azure) -> Self {
         let interface = set.entry(INTERFACES, PRIMARY);
         Self {
             common: Common::read(set, cloud),

@@ -1,0 +1,192 @@
+//! The client against scripted replies, and against what real Azure answered in the recordings.
+
+use std::{
+    io::{BufRead, BufReader, Read, Write},
+    net::TcpListener,
+    sync::mpsc::{Receiver, channel},
+};
+
+use cloudup_clouds::{
+    Class, Environment, Limiters,
+    azure::{Client, Id},
+};
+use serde_json::{Value, json};
+
+use crate::harness::{World, shared};
+
+const DISK: &str = "/subscriptions/s/resourceGroups/g/providers/Microsoft.Compute/disks/d";
+
+/// Gives the replies in order, with `@` in a body standing for its own address. Reports each
+/// request as `METHOD target`, with ` +token` if it had one.
+fn scripted(replies: Vec<Value>) -> (Client, Receiver<String>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let variables =
+        [("AZURE_RESOURCE_MANAGER_ENDPOINT", url.as_str()), ("AZURE_ACCESS_TOKEN", "t")];
+    let client = Client::new(&Environment::from_iter(variables), None, &Limiters::default());
+    let (report, requests) = channel();
+    std::thread::spawn(move || {
+        for reply in replies {
+            let mut stream = BufReader::new(listener.accept().unwrap().0);
+            let head: Vec<String> =
+                (&mut stream).lines().map(Result::unwrap).take_while(|it| !it.is_empty()).collect();
+            let header = |name: &str| head.iter().find_map(|line| line.strip_prefix(name));
+            let length = header("content-length: ").map_or(0, |length| length.parse().unwrap());
+            stream.read_exact(&mut vec![0; length]).unwrap();
+            let token = header("authorization: ").map_or("", |_| " +token");
+            report.send(head[0].replace(" HTTP/1.1", token)).ok();
+
+            let body = match &reply["response_body"] {
+                Value::Null => String::new(),
+                Value::String(text) => text.clone(),
+                body => body.to_string().replace("\"@", &format!("\"{url}")),
+            };
+            let mut answer = format!("HTTP/1.1 {} \r\nconnection: close\r\n", reply["status"]);
+            for name in ["location", "azure-asyncoperation"] {
+                answer.extend(
+                    reply["response_headers"][name].as_str().map(|it| format!("{name}: {it}\r\n")),
+                );
+            }
+            write!(stream.get_mut(), "{answer}content-length: {}\r\n\r\n{body}", body.len())
+                .unwrap();
+        }
+    });
+    (client.unwrap(), requests)
+}
+
+fn reply(status: u16, body: Value) -> Value {
+    json!({"status": status, "response_body": body})
+}
+
+fn refusal(status: u16, code: &str) -> Value {
+    reply(status, json!({"error": {"code": code, "message": "no"}}))
+}
+
+fn accepted() -> Value {
+    json!({"status": 202, "response_headers": {"azure-asyncoperation": "http://127.0.0.1:1/operation?s=a%2Bb"}})
+}
+
+fn recorded(name: &str) -> Option<Vec<Value>> {
+    let file = std::fs::read(shared(&format!("cloud-apis/recordings/azure/{name}.json"))?).unwrap();
+    serde_json::from_slice::<Value>(&file).unwrap()["exchanges"].as_array().cloned()
+}
+
+fn patch(client: &Client) -> cloudup_clouds::Result<()> {
+    World::block_on(client.patch(&Id::new(DISK), &json!({})))
+}
+
+#[test]
+fn links_are_followed_word_for_word_but_only_on_our_own_endpoint() {
+    let empty = json!({"value": [], "nextLink": "http://127.0.0.1:1/more?t=a%2Bb"});
+    let done = reply(200, json!({"status": "Succeeded"}));
+    let replies = vec![
+        reply(200, empty),
+        reply(200, json!({"value": [1]})),
+        accepted(),
+        reply(200, json!({"status": "Odd"})),
+        done,
+    ];
+    let (client, requests) = scripted(replies);
+    assert_eq!(World::block_on(client.list(&Id::new(DISK), &[])).unwrap(), [1]);
+    patch(&client).unwrap();
+    let requests: Vec<String> = requests.iter().filter(|it| !it.contains(DISK)).collect();
+    assert_eq!(
+        requests,
+        [
+            "GET /more?t=a%2Bb +token",
+            "GET /operation?s=a%2Bb +token",
+            "GET /operation?s=a%2Bb +token"
+        ]
+    );
+}
+
+#[test]
+fn a_list_that_cannot_be_read_is_never_an_empty_one() {
+    let looping = reply(200, json!({"value": [1], "nextLink": "@/again"}));
+    for replies in [
+        vec![refusal(404, "SubscriptionNotFound")],
+        vec![reply(404, json!("<html>"))],
+        vec![reply(200, json!({}))],
+        vec![looping.clone(), refusal(404, "ResourceGroupNotFound")],
+        vec![looping.clone(), looping],
+    ] {
+        World::block_on(scripted(replies).0.list(&Id::new(DISK), &[])).unwrap_err();
+    }
+}
+
+#[test]
+fn a_provider_is_registered_when_azure_asks_for_that() {
+    let state = |state| reply(200, json!({"registrationState": state}));
+    let unregistered = refusal(409, "MissingSubscriptionRegistration");
+    let (client, requests) = scripted(vec![
+        unregistered,
+        state("Registering"),
+        state("Registered"),
+        reply(200, json!({})),
+    ]);
+    patch(&client).unwrap();
+    let register =
+        "POST /subscriptions/s/providers/Microsoft.Compute/register?api-version=2024-11-01 +token";
+    assert_eq!(requests.iter().nth(1).unwrap(), register);
+}
+
+#[test]
+fn a_busy_network_is_waited_for() {
+    let busy = [
+        refusal(409, "AnotherOperationInProgress"),
+        refusal(429, "RetryableErrorDueToAnotherOperation"),
+    ];
+    patch(&scripted([&busy[..], &[reply(200, json!({}))]].concat()).0).unwrap();
+}
+
+#[test]
+fn a_boot_log_is_fetched_without_the_token() {
+    let links = reply(200, json!({"serialConsoleLogBlobUri": "@/log?sig=x"}));
+    let (client, requests) =
+        scripted(vec![links, reply(200, json!("booted")), refusal(409, "OperationNotAllowed")]);
+    let log = || World::block_on(client.boot_log(&Id::new(DISK))).unwrap();
+    assert_eq!([log(), log()], [Some("booted".to_owned()), None]);
+    assert_eq!(requests.iter().nth(1).unwrap(), "GET /log?sig=x");
+}
+
+#[test]
+fn recorded_errors_are_repeated_only_if_they_can_pass() {
+    let Some(exchanges) = recorded("errors") else { return };
+    for exchange in exchanges.into_iter().filter(|it| it["response_body"].is_object()) {
+        let error = exchange["response_body"]["error"].clone();
+        let operation = (exchange["status"] == 200).then(accepted);
+        let replies = operation.into_iter().chain([exchange, reply(200, json!({}))]);
+        let expected = match error["code"].as_str().unwrap() {
+            "PrincipalNotFound"
+            | "ResourceReadFailed"
+            | "InternalExecutionError"
+            | "MultipleErrorsOccurred" => None,
+            "ResourceNotFound" | "ResourceGroupNotFound" | "NotFound" => Some(Class::NotFound),
+            "AuthorizationFailed" => Some(Class::Denied),
+            _ => Some(Class::Permanent),
+        };
+        let failure = patch(&scripted(replies.collect()).0).err();
+        assert_eq!(failure.as_ref().map(|it| it.class), expected, "{error}");
+        assert!(
+            failure.is_none_or(|it| it.message.contains(error["message"].as_str().unwrap().trim()))
+        );
+    }
+}
+
+#[test]
+fn recorded_writes_are_followed_to_their_end_and_no_further() {
+    for (name, exchanges) in [
+        // A reply that says Succeeded, and still has an operation.
+        ("loadbalancer-internal", 5..10),
+        ("vmss-spot", 4..7),
+        // A Location that is no operation.
+        ("identity-crud", 1..2),
+        // Only a Location.
+        ("identity-crud", 5..8),
+    ] {
+        let Some(recording) = recorded(name) else { return };
+        let (client, requests) = scripted(recording[exchanges.clone()].to_vec());
+        patch(&client).unwrap();
+        assert_eq!(requests.try_iter().count(), exchanges.len(), "{name}");
+    }
+}
