@@ -4,7 +4,7 @@ use cloudup_sandbox::Timing;
 
 use crate::{
     critical_path::{self, References},
-    harness::{World, edited, shared},
+    harness::{World, edited, example, shared},
     measure::{Measured, at_most, figure, median, once},
 };
 
@@ -109,4 +109,26 @@ pub fn linode() {
         "",
     );
     figure("Nothing to change, Linode", median(&world, NO_CHANGE).seconds, " s");
+}
+
+/// The example, and then the example with 50 more groups.
+pub fn azure() {
+    let small = example("azure.yaml");
+    let world = empty(&small);
+    figure("Create, Azure", once(&world, APPLY).seconds, " s");
+    let few = median(&world, NO_CHANGE);
+    figure("Nothing to change, Azure", few.seconds, " s");
+    figure("… requests", few.requests.len() as f64, "");
+    figure("Delete, Azure", once(&world, DELETE).seconds, " s");
+
+    let group = |at| {
+        format!(
+            "---\napiVersion: kops.k8s.io/v1alpha2\nkind: InstanceGroup\n\
+             metadata: {{name: more-{at}}}\nspec: {{role: Node, minSize: 3, subnets: [back]}}\n"
+        )
+    };
+    let many = median(&created(&(small + &(0..50).map(group).collect::<String>())), NO_CHANGE);
+    figure("Nothing to change, Azure with 52 scale sets", many.seconds, " s");
+    let more = (many.requests.len() - few.requests.len()) as f64;
+    at_most("… more requests for each scale set", more / 50.0, 2.0, "");
 }

@@ -19,6 +19,7 @@ fn main() {
         ("thousand", clouds::thousand_groups),
         ("applies", clouds::applies),
         ("linode", clouds::linode),
+        ("azure", clouds::azure),
     ];
     let words: Vec<String> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
     println!("| Job | Measured | Bound | |\n|---|---|---|---|");

@@ -20,7 +20,13 @@ Json = dict[str, Any]
 
 PROJECT = Path(__file__).resolve().parents[2]
 SCHEMAS = PROJECT.parent / "shared/cloud-apis/specs"
-PACKAGES = ["compute", "network", "resource/resources", "msi/v2024_11_30", "authorization/v2022_04_01"]
+PACKAGES = [
+    "compute",
+    "network",
+    "resource/resources",
+    "msi/v2024_11_30",
+    "authorization/v2022_04_01",
+]
 # The schemas describe no standalone machines, disks or interfaces, and no PATCH.
 MODELS = {
     "PUT virtualMachines": "compute.VirtualMachine",
@@ -29,7 +35,10 @@ MODELS = {
     "PUT virtualMachineScaleSets": "compute.VirtualMachineScaleSet",
     "PATCH virtualMachineScaleSets": "compute.VirtualMachineScaleSetUpdate",
 }
-CHILDREN = {"subnets": "virtualNetworks_subnets", "securityRules": "networkSecurityGroups_securityRules"}
+CHILDREN = {
+    "subnets": "virtualNetworks_subnets",
+    "securityRules": "networkSecurityGroups_securityRules",
+}
 
 
 class Sdk:
@@ -82,7 +91,11 @@ class Sdk:
     def check_fields(self, value: Json, model: Any, package: Any, at: str) -> Iterator[str]:
         # Making an instance is what fills in the table of fields.
         table = model()._attr_to_rest_field
-        hints = {name: hint for base in model.__mro__[::-1] for name, hint in vars(base).get("__annotations__", {}).items()}
+        hints = {
+            name: hint
+            for base in model.__mro__[::-1]
+            for name, hint in vars(base).get("__annotations__", {}).items()
+        }
         fields = {field._rest_name: hints[name] for name, field in table.items()}
         for key, item in value.items():
             if key in fields:
@@ -93,6 +106,9 @@ class Sdk:
 
 def fits(value: Any, model: Any) -> bool:
     if isinstance(model, type) and issubclass(model, Enum):
+        # The SDK's own notes say that this list is no longer kept up.
+        if model.__name__ == "VirtualMachineSizeTypes":
+            return isinstance(value, str)
         return value in [choice.value for choice in model]
     kinds = {str: (str,), bool: (bool,), int: (int,), float: (int, float)}
     return model is Any or type(value) in kinds.get(model, ())
@@ -106,7 +122,9 @@ class Schemas:
             document = json.loads(file.read_text())
             forbid_unknown_keys(document)
             for name, schema in document["resourceDefinitions"].items():
-                self.validators[name] = validator({**schema, "definitions": document["definitions"]})
+                self.validators[name] = validator(
+                    {**schema, "definitions": document["definitions"]}
+                )
 
     def check(self, collection: str, request: Json) -> Iterator[str]:
         validator = self.validators.get(CHILDREN.get(collection, collection))
@@ -133,7 +151,11 @@ def expand(pattern: str) -> list[str]:
     choices = re.search(r"\{(.*?)\}", pattern)
     if not choices:
         return [pattern]
-    return [one for choice in choices[1].split(",") for one in expand(pattern.replace(choices[0], choice, 1))]
+    return [
+        one
+        for choice in choices[1].split(",")
+        for one in expand(pattern.replace(choices[0], choice, 1))
+    ]
 
 
 def undocumented_permissions(requests: list[Json]) -> set[str]:
@@ -166,10 +188,17 @@ def prove_that_it_can_fail(sdk: Sdk, schemas: Schemas) -> None:
         ("Compute/disks/a", {"sku": {"name": "Premium"}}),
     ]
     if schemas.validators:
-        bad.append(("Network/natGateways/a", {"location": "a", "properties": {"publicIPAddresses": []}}))
+        bad.append(
+            ("Network/natGateways/a", {"location": "a", "properties": {"publicIPAddresses": []}})
+        )
     for path, body in bad:
         target = f"/subscriptions/s/resourceGroups/g/providers/Microsoft.{path}"
-        request = {"method": "PUT", "path": target, "query": [("api-version", "2024-05-01")], "body": body}
+        request = {
+            "method": "PUT",
+            "path": target,
+            "query": [("api-version", "2024-05-01")],
+            "body": body,
+        }
         if len(list(faults_of(request, sdk, schemas))) != 1:
             sys.exit(f"the check does not find exactly one fault in {request}")
 
@@ -188,7 +217,9 @@ def main(tools: str, log: str) -> None:
             # The links to operations are Azure's own.
             is_link = re.search("/operation(s|results)/", request["path"])
             if request["cloud"] == "azure" and is_ours and not is_link:
-                requests[json.dumps([request[key] for key in ("method", "path", "query", "body")])] = request
+                requests[
+                    json.dumps([request[key] for key in ("method", "path", "query", "body")])
+                ] = request
     faults = {
         f"{request['method']} {request['path'].split('/')[-2]}: {fault}"
         for request in requests.values()

@@ -1,12 +1,13 @@
 //! What Azure would refuse half way through an apply.
 
 use anyhow::Result;
-use cloudup_api::{Cloud, Config, Origin, Problem, Problems, StringMap};
+use cloudup_api::{Cloud, Origin, Problem, Problems, Role, StringMap, Subnet};
+use cloudup_clouds::azure::Id;
 use cloudup_engine::Graph;
-use cloudup_tasks::azure::{Catalog, ScaleSet, VirtualMachine};
+use cloudup_tasks::azure::{Catalog, ScaleSet, Tagged, VirtualMachine, VirtualNetwork};
 use itertools::Itertools;
 
-use super::{existing_network, hardware, resource_group, tags};
+use super::{existing_network, hardware, network::network_name, resource_group, tags};
 use crate::{Context, pools::autoscaler};
 
 /// Azure allows 50, and cloudup's notes take up to 8.
@@ -17,7 +18,7 @@ const LARGEST_SCALE_SET: u32 = 1000;
 
 pub fn refuse(context: &Context<'_>) -> Result<()> {
     let config = context.config;
-    let mut problems = network(config);
+    let mut problems = existing(context);
     problems.extend(labels(&config.spec.cloud_labels, 0, &config.origin));
     let catalog = context.snapshot.fact::<Catalog>();
     for group in config.groups_in(Cloud::Azure) {
@@ -30,6 +31,13 @@ pub fn refuse(context: &Context<'_>) -> Result<()> {
             let help = format!("`az vm list-skus --location {}` shows the sizes", group.region);
             problems.push(group.origin.problem("spec.machineType", message).help(help));
         }
+        if group.role == Role::ControlPlane && lacks_scsi(&group.machine_type) {
+            let problem = group.origin.problem(
+                "spec.machineType",
+                "a member could not find its etcd disk on this size, which has only NVMe",
+            );
+            problems.push(problem.help("use a size up to v5, such as Standard_D2s_v5"));
+        }
         if group.max_size > LARGEST_SCALE_SET {
             let message = format!("a scale set holds at most {LARGEST_SCALE_SET} machines");
             problems.push(group.origin.problem("spec.maxSize", message).help("add another group"));
@@ -38,39 +46,55 @@ pub fn refuse(context: &Context<'_>) -> Result<()> {
     Ok(Problems::or(problems, ())?)
 }
 
-fn network(config: &Config) -> Vec<Problem> {
-    let mut problems = Vec::new();
-    let network = existing_network(config);
-    let subscription = resource_group(config).subscription_id().to_owned();
-    let is_usable = |id: &cloudup_clouds::azure::Id| {
-        id.name_in("virtualNetworks") == Some(id.name())
-            && id.as_str().split('/').count() == 9
-            && id.subscription_id().eq_ignore_ascii_case(&subscription)
-    };
-    if network.as_ref().is_some_and(|id| !is_usable(id)) {
-        let problem = config.origin.problem(
+/// From the sixth generation on, disks are NVMe devices, whose names do not tell their LUNs.
+fn lacks_scsi(size: &str) -> bool {
+    let generation = size.rsplit_once("_v").and_then(|(_, number)| number.parse::<u32>().ok());
+    generation.is_some_and(|generation| generation >= 6)
+}
+
+fn existing(context: &Context<'_>) -> Vec<Problem> {
+    let config = context.config;
+    let Some(network) = existing_network(config) else { return Vec::new() };
+    let problem =
+        |path: &str, message: String, help| config.origin.problem(path, message).help(help);
+    let is_usable = network.name_in("virtualNetworks") == Some(network.name())
+        && network.as_str().split('/').count() == 9
+        && network.is_within(&Id::subscription(resource_group(config).subscription_id()));
+    if !is_usable {
+        let message = "this is not a virtual network in the cluster's subscription".to_owned();
+        return vec![problem(
             "spec.networkID",
-            "this is not a virtual network in the cluster's subscription",
-        );
-        problems.push(problem.help("write its name, `resource-group/name`, or its whole id"));
+            message,
+            "write its name, `resource-group/name`, or its whole id",
+        )];
     }
-    let first = config.subnets_in(Cloud::Azure).next().map(|subnet| &subnet.region);
-    for subnet in config.subnets_in(Cloud::Azure) {
+    let name = network_name(config, &network);
+    let found = context.snapshot.get::<Tagged<VirtualNetwork>>(&name).map(|found| &found.spec);
+    let check = |subnet: &Subnet| {
         let at = |field| format!("spec.subnets[{}].{field}", subnet.index);
-        if Some(&subnet.region) != first {
-            let problem =
-                config.origin.problem(&at("region"), "an Azure network lies in one region");
-            problems
-                .push(problem.help("put all of the cluster's Azure subnets in the same region"));
+        let id = subnet.id.as_ref().filter(|id| id.contains('/')).map(Id::new);
+        if id.is_some_and(|id| id != network.child("subnets", id.name())) {
+            let message = format!("this is not a subnet of {name}");
+            return Some(problem(&at("id"), message, "write its name, or its whole id"));
         }
-        if subnet.id.is_some() && network.is_none() {
-            let problem = config.origin.problem(&at("id"), "an existing subnet needs its network");
-            problems.push(
-                problem.help("set `networkID`, which works when the cluster's own cloud is Azure"),
-            );
+        let Tagged { common, part } = found?;
+        if common.region != subnet.region {
+            return Some(problem(
+                &at("region"),
+                format!("{name} is in {}", common.region),
+                "use that region",
+            ));
         }
-    }
-    problems
+        let fits =
+            subnet.id.is_some() || part.ranges.iter().any(|range| range.contains(&subnet.cidr));
+        let message = format!(
+            "{} is outside {name}, which has {}",
+            subnet.cidr,
+            part.ranges.iter().join(", ")
+        );
+        (!fits).then(|| problem(&at("cidr"), message, "give a free range within the network"))
+    };
+    config.subnets_in(Cloud::Azure).filter_map(check).collect()
 }
 
 fn labels(labels: &StringMap, generated: usize, origin: &Origin) -> Option<Problem> {

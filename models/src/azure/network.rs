@@ -2,13 +2,13 @@
 
 use std::{collections::BTreeSet, net::Ipv4Addr};
 
-use cloudup_api::{Cloud, SubnetType};
+use cloudup_api::{Cloud, Config, SubnetType};
 use cloudup_clouds::azure::Id;
 use cloudup_engine::{Graph, Ref};
 use cloudup_tasks::azure::{NatGateway, PublicIp, Subnet, Tagged, VirtualNetwork};
 use ipnet::IpNet;
 
-use super::{Place, existing_network, firewall::Firewall};
+use super::{Place, existing_network, firewall::Firewall, resource_group};
 
 pub struct Network {
     pub network: Ref<Tagged<VirtualNetwork>>,
@@ -28,12 +28,7 @@ pub fn build(place: &Place<'_>, graph: &mut Graph) -> Network {
     let config = place.config;
     let network = Network {
         network: match existing_network(config) {
-            Some(id) if id.resource_group().eq_ignore_ascii_case(place.group.name()) => {
-                graph.existing(&id.name().to_lowercase())
-            }
-            Some(id) => {
-                graph.existing(&format!("{}/{}", id.resource_group(), id.name()).to_lowercase())
-            }
+            Some(id) => graph.existing(&network_name(config, &id)),
             None => place.add("network", VirtualNetwork { ranges: ranges(place) }, graph),
         },
     };
@@ -63,6 +58,14 @@ pub fn build(place: &Place<'_>, graph: &mut Graph) -> Network {
         graph.add(reference.name(), task);
     }
     network
+}
+
+/// The name under which an existing network is found.
+pub fn network_name(config: &Config, id: &Id) -> String {
+    match id.is_within(&resource_group(config)) {
+        true => id.name().to_lowercase(),
+        false => format!("{}/{}", id.resource_group(), id.name()).to_lowercase(),
+    }
 }
 
 /// Keeps the other ranges that the network has: they may hold subnets, or be someone else's.

@@ -156,18 +156,19 @@ fn seats<'a>(
 
 fn slots(place: &Place<'_>, group: &Group) -> Vec<Slot> {
     let context = place.context;
-    let zones =
-        if group.zones.is_empty() { vec![group.region.clone()] } else { group.zones.clone() };
     if group.role == Role::Bastion {
-        let (group, existing) =
-            (Group { zones, ..group.clone() }, provider::machines(context.snapshot));
-        return pools::slots(context, &group, &existing, MACHINE_NAME_LIMIT);
+        return pools::slots(
+            context,
+            group,
+            &provider::machines(context.snapshot),
+            MACHINE_NAME_LIMIT,
+        );
     }
     let slot = |(number, zone)| Slot {
         name: context.names.machine(&group.name, number, MACHINE_NAME_LIMIT),
         zone,
     };
-    (0..group.min_size).zip(zones.into_iter().cycle()).map(slot).collect()
+    (0..group.min_size).zip(pools::zones_of(group).iter().cloned().cycle()).map(slot).collect()
 }
 
 fn etcd_disk(place: &Place<'_>, seat: &Seat<'_>, graph: &mut Graph) -> Option<LastingDisk> {

@@ -16,7 +16,7 @@ pub use machine::{Machine, MachineState};
 pub use roll_hash::{Inputs, roll_hash};
 pub use rolls::Rolls;
 pub use sizes::{ZoneSizes, spread};
-pub use slots::{Move, Slot, in_order_of_leaving, slots};
+pub use slots::{Move, Slot, in_order_of_leaving, slots, zones_of};
 
 use crate::Context;
 

@@ -21,6 +21,11 @@ pub enum Move {
     Remove { names: BTreeSet<String> },
 }
 
+/// The values of [`Slot::zone`]: a group without zones has its region as the only one.
+pub fn zones_of(group: &Group) -> &[String] {
+    if group.zones.is_empty() { std::slice::from_ref(&group.region) } else { &group.zones }
+}
+
 /// The machines that the group should have. `existing` may hold those of any group.
 pub fn slots(
     context: &Context<'_>,
@@ -30,16 +35,16 @@ pub fn slots(
 ) -> Vec<Slot> {
     let own = existing.iter().filter(|it| it.group == group.name && it.is_standalone());
     let mut staying = own.clone().filter(|it| it.state != MachineState::Deleting).collect_vec();
-    let mut to_add = ZoneSizes::new();
+    let (zones, mut to_add) = (zones_of(group), ZoneSizes::new());
     match context.roll {
         Some(Move::Remove { names }) => staying.retain(|machine| !names.contains(&machine.name)),
         Some(Move::Add { group: name, zone, count }) => {
             to_add.extend((*name == group.name).then(|| (zone.clone(), *count)));
         }
         None => {
-            let mut live: ZoneSizes = group.zones.iter().map(|zone| (zone.clone(), 0)).collect();
+            let mut live: ZoneSizes = zones.iter().map(|zone| (zone.clone(), 0)).collect();
             staying.iter().for_each(|it| *live.entry(it.zone.clone()).or_default() += 1);
-            to_add = wanted_sizes(context, group, &group.zones, live);
+            to_add = wanted_sizes(context, group, zones, live);
             staying = in_order_of_leaving(context, group, staying);
             staying.reverse();
             staying.retain(|machine| {
@@ -58,8 +63,8 @@ pub fn slots(
         .collect_vec();
     for (zone, count) in to_add {
         // Each zone draws its own numbers, because a roll adds to several zones at once.
-        let first = (0..).zip(&group.zones).find(|(_, it)| **it == zone).map_or(0, |(at, _)| at);
-        let numbers = (first..).step_by(group.zones.len().max(1));
+        let first = (0..).zip(zones).find(|(_, it)| **it == zone).map_or(0, |(at, _)| at);
+        let numbers = (first..).step_by(zones.len());
         let names = numbers.map(|number| context.names.machine(&group.name, number, name_limit));
         let free = names.filter(|name| !taken.contains(name.as_str())).take(count as usize);
         slots.extend(free.map(|name| Slot { name, zone: zone.clone() }));

@@ -50,7 +50,7 @@ impl Part for NatGateway {
     const TYPE: &'static str = ids::NAT_GATEWAYS;
     const PHASE: Phase = Phase::Network;
     const SECONDS: (u32, u32) = (10, 10);
-    const READ_ONLY: &'static [&'static str] = &["subnets"];
+    const READ_ONLY: &'static [&'static str] = &["subnets", "tier"];
 
     fn read(resource: &Value, cloud: &Azure) -> Self {
         let own = resource.ids(ADDRESSES).find(|id| cloud.is_named_as_ours(id));

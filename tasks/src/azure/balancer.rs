@@ -55,7 +55,9 @@ impl Part for LoadBalancer {
         let (frontend, rule) = (ours(FRONTENDS), ours(RULES));
         let is_whole = |port: &u32| {
             [rule.number("/backendPort"), ours(PROBES).number("/port")] == [Some(*port); 2]
-                && rule.id("/backendAddressPool").is_some_and(|pool| pool.name() == OURS)
+                && rule
+                    .id("/backendAddressPool")
+                    .is_some_and(|pool| pool.name().eq_ignore_ascii_case(OURS))
         };
         Self {
             frontend: Frontend {

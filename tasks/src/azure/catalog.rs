@@ -2,8 +2,10 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use cloudup_clouds::is_access_denied;
 use cloudup_engine::Auto;
+use futures::try_join;
 
 use super::{Azure, json::Json};
 
@@ -20,8 +22,11 @@ impl Catalog {
         let Some(region) = &cloud.cluster.region else { return Ok(Self::default()) };
         let place = cloud.subscription().join("providers/Microsoft.Compute/locations").join(region);
         let (sizes, usages) = (place.join("vmSizes"), place.join("usages"));
-        let (sizes, usages) =
-            futures::try_join!(cloud.list(&sizes, &[]), cloud.list(&usages, &[]))?;
+        let (sizes, usages) = match try_join!(cloud.list(&sizes, &[]), cloud.list(&usages, &[])) {
+            // A login that is confined to one resource group loses only the early warnings.
+            Err(error) if is_access_denied(&error) => return Ok(Self::default()),
+            lists => lists?,
+        };
         let cores = |size: &serde_json::Value| {
             Some((size.text("/name").to_lowercase(), size.number("/numberOfCores")?))
         };
@@ -56,7 +61,10 @@ impl Azure {
             return Ok(wanted);
         }
         let skus = self.subscription().join("providers/Microsoft.Compute/skus");
-        let skus = self.list(&skus, &[("$filter", &format!("location eq '{region}'"))]).await?;
+        let skus = self.list(&skus, &[("$filter", &format!("location eq '{region}'"))]).await;
+        let skus = skus.context(
+            "cannot look up the size; setting `azure.acceleratedNetworking` avoids that",
+        )?;
         let sku = skus.iter().find(|sku| sku.text("/name").eq_ignore_ascii_case(size));
         let capability = sku.map(|sku| sku.entry("/capabilities", "AcceleratedNetworkingEnabled"));
         Ok(capability.is_some_and(|it| it.text("/value").eq_ignore_ascii_case("true")))

@@ -91,6 +91,9 @@ impl Azure {
             let body = self.editable(id, current, read_only);
             ready(body.map(|mut body| {
                 edit(&mut body);
+                if body.at("/properties").is_null() {
+                    body.set("/properties", json!({}));
+                }
                 Some(body)
             }))
         };

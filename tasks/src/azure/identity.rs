@@ -23,6 +23,4 @@ impl Part for Identity {
     fn read(_resource: &Value, _cloud: &Azure) -> Self {
         Self {}
     }
-
-    fn write(&self, _body: &mut Value, _name: &str, _cloud: &Azure) {}
 }

@@ -82,7 +82,7 @@ impl Azure {
 
     /// Whether cloudup would have given this name. Never evidence on its own.
     pub(super) fn is_named_as_ours(&self, id: &Id) -> bool {
-        self.name_of(id).starts_with(&self.cluster.prefix)
+        id.is_within(&self.cluster.group) && self.name_of(id).starts_with(&self.cluster.prefix)
     }
 
     /// Everything that a resource refers to.

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use cloudup_engine::{Phase, fields};
 use futures::{future::try_join_all, try_join};
 use ipnet::IpNet;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Azure, Part, cloud::Listed, ids, json::Json, subnet};
 
@@ -61,10 +61,6 @@ impl Part for NetworkSecurityGroup {
     fn read(_resource: &Value, _cloud: &Azure) -> Self {
         Self {}
     }
-
-    fn write(&self, body: &mut Value, _name: &str, _cloud: &Azure) {
-        ensure_properties(body);
-    }
 }
 
 /// Names the machines of one role in security rules.
@@ -79,15 +75,5 @@ impl Part for ApplicationSecurityGroup {
 
     fn read(_resource: &Value, _cloud: &Azure) -> Self {
         Self {}
-    }
-
-    fn write(&self, body: &mut Value, _name: &str, _cloud: &Azure) {
-        ensure_properties(body);
-    }
-}
-
-fn ensure_properties(body: &mut Value) {
-    if body.at("/properties").is_null() {
-        body.set("/properties", json!({}));
     }
 }

@@ -84,22 +84,21 @@ impl Kind for RoleAssignment {
         let lists = try_join_all(scopes.iter().map(|it| cloud.list(it, &[])).collect::<Vec<_>>());
         let (lists, identities) = try_join!(lists, cloud.all(ids::IDENTITIES))?;
         let found = |assignment: &Value| {
-            let (spec, principal) = (Self::read(assignment, cloud)?, "/properties/principalId");
+            let principal = "/properties/principalId";
+            let holder = identities.iter().find(|it| it.at(principal) == assignment.at(principal));
+            // Azure allows a grant only once, so one that someone made by hand stands in for ours.
+            let stands_in = holder.is_some_and(|holder| cloud.owner(holder) == Owner::Ours)
+                && Id::new(assignment.text("/properties/scope")) == *group;
+            let is_ours = stands_in || cloud.owner_by_description(assignment) == Owner::Ours;
+            let spec = Self::read(assignment, cloud).filter(|_| is_ours)?;
             let mut found = Found::new(spec.name(), spec, assignment.id("")?, Owner::Ours);
             // A grant that outlives its identity shows in Azure as an unknown one for ever.
-            let holders =
-                identities.iter().filter(|it| it.at(principal) == assignment.at(principal));
-            let holders = holders.filter_map(|it| it.id(""));
-            found
-                .uses
-                .extend(holders.map(|id| cloud.reference::<Tagged<Identity>>(&id).key().clone()));
+            let holder = holder.and_then(|holder| holder.id(""));
+            let holder = holder.map(|id| cloud.reference::<Tagged<Identity>>(&id));
+            found.uses.extend(holder.map(|holder| holder.key().clone()));
             Some(found)
         };
-        let all = lists.iter().flat_map(|list| list.iter());
-        Ok(all
-            .filter(|it| cloud.owner_by_description(it) == Owner::Ours)
-            .filter_map(found)
-            .collect())
+        Ok(lists.iter().flat_map(|list| list.iter()).filter_map(found).collect())
     }
 
     /// The name follows from the grant, so a repeated request makes no second one.
@@ -117,7 +116,10 @@ impl Kind for RoleAssignment {
             "description": cloud.description(),
         }});
         let id = scope.child(ASSIGNMENTS, &name.to_string());
-        cloud.client.write(&id, |_| ready(Ok(Some(body.clone())))).await?;
+        cloud
+            .client
+            .write(&id, |current| ready(Ok(current.is_none().then(|| body.clone()))))
+            .await?;
         Ok(id)
     }
 

@@ -109,7 +109,7 @@ impl Kind for Subnet {
             for subnet in network.items("/properties/subnets") {
                 let id = subnet.id("").unwrap_or_default();
                 let group = groups.iter().find(|group| group.id("") == subnet.id(SECURITY_GROUP));
-                let owner = match id.name().starts_with(&cloud.cluster.prefix) {
+                let owner = match id.name().to_lowercase().starts_with(&cloud.cluster.prefix) {
                     true if is_ours(network) => Owner::Ours,
                     true => cloud.owner(group.unwrap_or(network)),
                     false => Owner::Foreign("someone else".to_owned()),

@@ -85,7 +85,7 @@ pub trait Part: Fields + Sized + Send + Sync + 'static {
     fn read(resource: &Value, cloud: &Azure) -> Self;
 
     /// `name` is the task's. `body` holds what is there now.
-    fn write(&self, body: &mut Value, name: &str, cloud: &Azure);
+    fn write(&self, _body: &mut Value, _name: &str, _cloud: &Azure) {}
 
     async fn resources(cloud: &Azure) -> Result<Listed> {
         cloud.all(Self::TYPE).await

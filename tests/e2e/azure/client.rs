@@ -177,7 +177,7 @@ fn recorded_errors_are_repeated_only_if_they_can_pass() {
 fn recorded_writes_are_followed_to_their_end_and_no_further() {
     for (name, exchanges) in [
         // A reply that says Succeeded, and still has an operation.
-        ("loadbalancer-internal", 5..10),
+        ("loadbalancer-internal", 5..8),
         ("vmss-spot", 4..7),
         // A Location that is no operation.
         ("identity-crud", 1..2),

@@ -141,6 +141,7 @@ fn what_azure_cannot_change_is_refused_before_any_write() {
         ("minSize: 1", "minSize: 1, rootVolumeType: Premium_LRS", "StandardSSD_LRS"),
         ("minSize: 1", "minSize: 1, machineType: Standard_Z9", "eastus has no size Standard_Z9"),
         ("azure: {sub", "azure: {resourceGroupName: other, sub", "cannot move"),
+        ("role: Master", "role: Master, machineType: Standard_D2s_v6", "has only NVMe"),
         ("team: one", "'a?b': one", "cannot name an Azure tag"),
         ("team: one", "a/b: one, A_b: two", "would both be the Azure tag"),
         ("team: one", "Cloudup-ID: mine", "tells who owns a resource"),

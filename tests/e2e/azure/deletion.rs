@@ -122,7 +122,7 @@ fn a_resource_that_appears_after_the_plan_still_keeps_the_group() {
         call(&world, "PUT", &storage, json!({"location": "eastus"}));
         deleting.join().unwrap()
     });
-    run.fails("the resource group still holds Microsoft.Storage/storageAccounts/late");
+    run.fails("Microsoft.Storage/storageAccounts/late");
     one(&world, "others", "late");
 }
 
@@ -156,6 +156,8 @@ fn a_subnet_made_in_an_existing_network_goes_and_its_neighbour_stays() {
         .update(&edited(&manifests, "Net/Hub", "Net/Hob"), "--yes")
         .fails("net/hob does not exist");
     world.update(&edited(&manifests, "Apps", "Ops"), "--yes").fails("ops does not exist");
+    world.update(&edited(&manifests, "10.7.2.0", "10.8.2.0"), "--yes").fails("is outside net/hub");
+    world.update(&manifests.replace("eastus", "westus"), "--yes").fails("net/hub is in eastus");
     world.converge(&manifests);
     assert_eq!(subnets().len(), 2);
     world.delete();

@@ -241,3 +241,20 @@ fn a_foreign_resource_with_a_wanted_name_and_a_kops_cluster_are_left_alone() {
     world.update(&manifests, "--yes").fails("kops");
     assert_eq!(world.dump(), before);
 }
+
+#[test]
+fn a_grant_made_again_by_hand_stands_in_for_ours_and_an_inherited_one_is_left() {
+    let manifests = manifests("minSize: 0");
+    let world = running(&manifests);
+    let mut grant = all(&world, "roleAssignments").remove(0);
+    call(&world, "DELETE", id(&grant), Value::Null);
+    grant["properties"]["description"] = json!("by hand");
+    let name =
+        "providers/Microsoft.Authorization/roleAssignments/00000000-0000-4000-8000-000000000001";
+    for scope in [id(&one(&world, "resourceGroups", "")), SUBSCRIPTION] {
+        call(&world, "PUT", &format!("{scope}/{name}"), grant.clone());
+    }
+    world.update(&manifests, "--detailed-exitcode").ok();
+    world.delete();
+    assert_eq!(one(&world, "roleAssignments", "")["properties"]["scope"], SUBSCRIPTION);
+}

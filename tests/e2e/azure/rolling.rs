@@ -1,5 +1,6 @@
 //! Which of a scale set's machines are stale, and how they are replaced.
 
+use cloudup_sandbox::{Fault, Faults};
 use serde_json::{Value, json};
 
 use super::*;
@@ -116,4 +117,24 @@ fn stopped_machines_are_listed_as_stopped() {
     let listed = world.run(&format!("get instances --name {NAME} -o json")).ok().json().to_string();
     assert_eq!(listed.matches("Stopped").count(), 2, "{listed}");
     assert!(listed.contains("10.0.0.4") && listed.contains("10.0.0.253"), "{listed}");
+}
+
+#[test]
+fn a_surge_that_finds_no_room_stops_the_roll_in_azures_words_and_costs_no_machine() {
+    let world = running(&manifests("minSize: 2"));
+    let (old, second) = (instance_ids(&world), manifests(&format!("minSize: 2, {LARGER}")));
+    world.update(&second, "--yes").ok();
+    world.sandbox.set_faults(Faults {
+        rate: 1.0,
+        kinds: vec![Fault::StockOut],
+        ..Faults::default()
+    });
+    roll(&world, "--yes").fails("eastus has no capacity for this VM size");
+    assert!(old.iter().all(|id| instance_ids(&world).contains(id)));
+
+    world.sandbox.set_faults(Faults::default());
+    world.update(&second, "--yes").ok();
+    roll(&world, "--yes").ok();
+    let new = instance_ids(&world);
+    assert!(new.len() == 2 && old.iter().all(|id| !new.contains(id)), "{new:?}");
 }

@@ -19,7 +19,13 @@ def connect(client: Any) -> Any:
     # The SDK's own policy sends a token only over HTTPS, so the sandbox's goes as a plain header.
     token = HeadersPolicy({"Authorization": f"Bearer {os.environ['AZURE_ACCESS_TOKEN']}"})
     endpoint = os.environ["AZURE_RESOURCE_MANAGER_ENDPOINT"]
-    return client(object(), SUBSCRIPTION, base_url=endpoint, authentication_policy=token, polling_interval=0.02)
+    return client(
+        object(),
+        SUBSCRIPTION,
+        base_url=endpoint,
+        authentication_policy=token,
+        polling_interval=0.02,
+    )
 
 
 compute, network = connect(ComputeManagementClient), connect(NetworkManagementClient)
@@ -30,10 +36,14 @@ def read(group: str) -> None:
     [machine] = compute.virtual_machines.list(group)
     [balancer] = network.load_balancers.list(group)
     [firewall] = network.network_security_groups.list(group)
-    [identity] = connect(ManagedServiceIdentityClient).user_assigned_identities.list_by_resource_group(group)
+    [identity] = connect(
+        ManagedServiceIdentityClient
+    ).user_assigned_identities.list_by_resource_group(group)
     grants = connect(AuthorizationManagementClient).role_assignments.list_for_resource_group(group)
     instances = list(compute.virtual_machine_scale_set_vms.list(group, scale_set.name))
-    lasting = compute.disks.get(group, machine.storage_profile.data_disks[0].managed_disk.id.split("/")[-1])
+    lasting = compute.disks.get(
+        group, machine.storage_profile.data_disks[0].managed_disk.id.split("/")[-1]
+    )
     summary = {
         "team": connect(ResourceManagementClient).resource_groups.get(group).tags["team"],
         "capacity": scale_set.sku.capacity,
@@ -42,7 +52,9 @@ def read(group: str) -> None:
         "size": scale_set.sku.name,
         "etcd": [lasting.disk_size_gb, lasting.disk_state],
         "ports": [rule.frontend_port for rule in balancer.load_balancing_rules],
-        "ranges": [it.address_prefix for net in network.virtual_networks.list(group) for it in net.subnets],
+        "ranges": [
+            it.address_prefix for net in network.virtual_networks.list(group) for it in net.subnets
+        ],
         "web": any(rule.name == "web" for rule in firewall.security_rules),
         "grants": sum(grant.principal_id == identity.principal_id for grant in grants),
     }
@@ -52,9 +64,13 @@ def read(group: str) -> None:
 def change(group: str) -> None:
     [scale_set] = compute.virtual_machine_scale_sets.list(group)
     scale_set.sku.name, scale_set.sku.capacity = "Standard_B4ms", 4
-    compute.virtual_machine_scale_sets.begin_create_or_update(group, scale_set.name, scale_set).result()
+    compute.virtual_machine_scale_sets.begin_create_or_update(
+        group, scale_set.name, scale_set
+    ).result()
     first = next(iter(compute.virtual_machine_scale_set_vms.list(group, scale_set.name)))
-    compute.virtual_machine_scale_set_vms.begin_delete(group, scale_set.name, first.instance_id).result()
+    compute.virtual_machine_scale_set_vms.begin_delete(
+        group, scale_set.name, first.instance_id
+    ).result()
 
     [firewall] = network.network_security_groups.list(group)
     web = {
@@ -67,7 +83,9 @@ def change(group: str) -> None:
         "destinationAddressPrefix": "*",
         "destinationPortRange": "80",
     }
-    network.security_rules.begin_create_or_update(group, firewall.name, "web", {"properties": web}).result()
+    network.security_rules.begin_create_or_update(
+        group, firewall.name, "web", {"properties": web}
+    ).result()
     network.security_rules.begin_delete(group, firewall.name, "cloudup-ssh").result()
 
 

@@ -22,8 +22,12 @@ pub fn check(config: &Config, check: &mut Check) {
     let names = each("subnets", &spec.subnets).map(|(at, own)| (format!("{at}.name"), &own.name));
     check.distinct(names);
     let own_cloud = spec.cloud_provider.unwrap_or_default();
-    let network = if own_cloud == Cloud::Gce { &GCE_NETWORK } else { &WORD };
-    check.text("networkID", &spec.network_id, network);
+    let name_on = |cloud| match cloud {
+        Cloud::Gce => &GCE_NETWORK,
+        Cloud::Linode => &WORD,
+        Cloud::Azure => &AZURE_NETWORK,
+    };
+    check.text("networkID", &spec.network_id, name_on(own_cloud));
     check.refuse_if(
         own_cloud == Cloud::Linode && spec.network_id.is_some() && spec.network_cidr.is_some(),
         "networkCIDR",
@@ -31,6 +35,7 @@ pub fn check(config: &Config, check: &mut Check) {
         "remove `networkCIDR` or `networkID`",
     );
     for subnet in &config.subnets {
+        check.text(&at(subnet, "id"), &subnet.id, name_on(subnet.cloud));
         placement(config, subnet, check);
         secondary_ranges(config, subnet, check);
         if subnet.cidr_given {
@@ -62,8 +67,6 @@ fn placement(config: &Config, subnet: &Subnet, check: &mut Check) {
             &format!("use {}, as the subnet {} does", first.region, first.name),
         );
     }
-    let id = if subnet.cloud == Cloud::Gce { &GCE_NETWORK } else { &WORD };
-    check.text(&at(subnet, "id"), &subnet.id, id);
     check.refuse_if(
         subnet.id.is_some() && config.network_id(subnet.cloud).is_none(),
         &at(subnet, "id"),

@@ -99,6 +99,8 @@ syntaxes! {
 
     AZURE_GROUP: 90, r"[-A-Za-z0-9_.()]*[-A-Za-z0-9_()]",
         "a resource group's name", "use up to 90 letters, digits and `-_.()`, with no dot at the end";
+    AZURE_NETWORK: 1024, r"(?:(?i-u:/subscriptions)(?:/[-A-Za-z0-9_.()]+)+/|[-A-Za-z0-9_.()]*[-A-Za-z0-9_()]/)?[A-Za-z0-9][-A-Za-z0-9_.]*",
+        "the name of a network or a subnet", "write its name, `resource-group/name` for a network elsewhere, or its whole id";
     AZURE_USER: 32, r"[A-Za-z_][-A-Za-z0-9_]*", "a user name", "use up to 32 letters, digits, hyphens and underscores";
     AZURE_ID: 1024, r"(?i-u:/subscriptions)(/[A-Za-z0-9_][-A-Za-z0-9_.()]*)+",
         "an Azure resource's id", "use the whole id, which starts with /subscriptions/";

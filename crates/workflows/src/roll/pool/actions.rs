@@ -40,7 +40,8 @@ impl Pool for GroupPool<'_> {
                 |group: &&Group| (group.name.clone(), Zone { target: 0, size: group.min_size });
             view.zones.extend(self.groups.iter().map(zone));
         } else if is_standalone {
-            view.zones.extend(self.first.zones.iter().map(|zone| (zone.clone(), Zone::default())));
+            let zones = cloudup_models::pools::zones_of(self.first).iter();
+            view.zones.extend(zones.map(|zone| (zone.clone(), Zone::default())));
         }
         for machine in self.machines(&look) {
             let zone = self.zone_of(&look, machine).to_owned();
