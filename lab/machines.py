@@ -41,9 +41,9 @@ def on_gce(resources: Json) -> Iterator[Machine]:
         items = {item["key"]: item["value"] for item in body["metadata"]["items"]}
         disk = None
         for attached in body["disks"]:
-            if attached["deviceName"] == "etcd":
+            if not attached["autoDelete"]:
                 source = resources["projects/" + attached["source"].split("/projects/")[1]]
-                disk = (source["id"], "/dev/disk/by-id/google-etcd")
+                disk = (source["id"], "/dev/disk/by-id/google-" + attached["deviceName"])
         answers = {
             "instance/name": body["name"],
             "instance/zone": body["zone"].split("/v1/")[1],

@@ -6,6 +6,7 @@
 pub mod harness;
 
 mod azure;
+mod bootstrap;
 mod command_line;
 mod gce;
 mod google_logins;

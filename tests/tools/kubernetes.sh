@@ -17,6 +17,13 @@ for program in etcd helm kubeadm kubectl kube-{apiserver,controller-manager,sche
   ln -sf "$conda/bin/$program" "$tools/bin"
 done
 
+write_program() {
+  install /dev/stdin "$tools/bin/$1" <<SCRIPT
+#!/bin/sh
+PYTHONPATH='$cloud_init/package/usr/lib/python3/dist-packages' exec '$cloud_init/bin/python' ${*:2} "\$@"
+SCRIPT
+}
+
 # Unpacked rather than installed, which would make it run at the next boot.
 if [[ ! -x $tools/bin/cloud-init ]]; then
   python3 -m venv "$cloud_init"
@@ -24,10 +31,6 @@ if [[ ! -x $tools/bin/cloud-init ]]; then
     jsonschema==4.17.3 pyserial==3.5 pyyaml==6.0.2 requests==2.32.3
   apt-cache show cloud-init >/dev/null 2>&1 || apt-get -qq update
   (cd "$cloud_init" && apt-get -qq download cloud-init && dpkg-deb -x cloud-init_*.deb package)
-  cat >"$tools/bin/cloud-init" <<SCRIPT
-#!/bin/sh
-PYTHONPATH='$cloud_init/package/usr/lib/python3/dist-packages' \\
-  exec '$cloud_init/bin/python' -m cloudinit.cmd.main "\$@"
-SCRIPT
-  chmod +x "$tools/bin/cloud-init"
+  write_program cloud-init-python
+  write_program cloud-init -m cloudinit.cmd.main
 fi

@@ -32,12 +32,18 @@ pub struct Kubernetes {
     folder: TempDir,
 }
 
+impl World {
+    pub fn keyring(&self, cluster: &str) -> Keyring {
+        let store = Store::open(Location::Local(self.path("state")), &Access::default()).unwrap();
+        let state = World::block_on(store.cluster(cluster).unwrap().read()).unwrap();
+        cloudup_workflows::access::keyring(&state).unwrap()
+    }
+}
+
 impl Kubernetes {
     /// With the keys of a cluster that has been applied in this world.
     pub fn of(world: &World, cluster: &str) -> Self {
-        let store = Store::open(Location::Local(world.path("state")), &Access::default()).unwrap();
-        let state = World::block_on(store.cluster(cluster).unwrap().read()).unwrap();
-        Self::with(&cloudup_workflows::access::keyring(&state).unwrap())
+        Self::with(&world.keyring(cluster))
     }
 
     /// With keys that no cluster has.

@@ -1,6 +1,8 @@
 //! Checks against programs and specs that others wrote. `tests/tools/install` installs them.
 mod gcloud;
 mod azure_sdk;
+
+mod bootstrap;
 mod kubernetes;
 mod linode;
 mod operator;
