@@ -87,15 +87,16 @@ class Guest:
         drives = [("root.qcow2", "qcow2"), ("seed.iso", "raw")]
         if self.data:
             drives.append((f"../{self.data.name}", "raw"))
+        # With -icount, time in a busy guest passes as its instructions do, so a slow host trips no timeout.
         options = (
-            f"-machine q35 -accel tcg,thread=multi -cpu Nehalem -m {2560 if self.data else 1280} -nodefaults"
+            f"-machine q35 -accel tcg -icount shift=0 -cpu Nehalem -m {2560 if self.data else 1280} -nodefaults"
             f" -display none -serial file:console.log -device virtio-rng-pci"
             f" -netdev tap,id=net,ifname={self.tap},script=no,downscript=no"
             f" -device virtio-net-pci,netdev=net,mac={self.mac}"
         )
         options += "".join(f" -drive file={file},format={kind},if=virtio,cache=unsafe" for file, kind in drives)
         kernel = ["-kernel", str(self.image / "vmlinuz"), "-initrd", str(self.image / "initrd.img")]
-        line = "root=/dev/vda rw console=ttyS0 net.ifnames=0 mitigations=off quiet"
+        line = "root=/dev/vda rw console=ttyS0 net.ifnames=0 mitigations=off quiet tsc=reliable"
         return subprocess.Popen(["qemu-system-x86_64", *options.split(), *kernel, "-append", line], cwd=self.folder)
 
     def has_said(self, words: str) -> bool:

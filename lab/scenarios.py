@@ -113,6 +113,17 @@ def reboot(lab: Lab) -> None:
 
 
 @scenario
+def renew(lab: Lab) -> None:
+    """A certificate with a month left is renewed."""
+    member = lab.members()[0]
+    shorten = "openssl x509 -in apiserver.crt -CA ca.crt -CAkey ca.key -days 30 -out short.crt"
+    lab.as_root(member, f"cd /etc/kubernetes/pki && {shorten} && mv short.crt apiserver.crt")
+    lab.as_root(member, "systemctl start cloudup-upkeep")
+    lab.as_root(member, "openssl x509 -checkend 31000000 -in /etc/kubernetes/pki/apiserver.crt")
+    lab.validate()
+
+
+@scenario
 def restore(lab: Lab) -> None:
     """A backup undoes what came after it."""
     lab.cloudup("backup")

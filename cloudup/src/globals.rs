@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use clap::{Args, builder::BoolishValueParser};
+use clap::{ArgAction, Args, builder::BoolishValueParser};
 
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]
@@ -23,6 +23,13 @@ pub struct Globals {
 
     /// Leave out every step that contacts a machine or Kubernetes
     #[arg(long, env = "CLOUDUP_CLOUDONLY", value_parser = BoolishValueParser::new(), global = true)]
+    #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true, value_name = "BOOL")]
+    #[arg(
+        default_value = "false",
+        default_missing_value = "true",
+        hide_default_value = true,
+        hide_possible_values = true
+    )]
     pub cloudonly: bool,
 
     /// The Kubernetes API's URL, where it is not reached at the cluster's own address

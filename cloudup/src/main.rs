@@ -51,7 +51,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
     let level =
         ["warn", "info", "debug"].get(usize::from(cli.globals.verbosity)).unwrap_or(&"trace");
     tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::new(format!("warn,cloudup={level}")))
+        .with_env_filter(EnvFilter::new(format!("warn,kube_client=off,cloudup={level}")))
         .with_writer(std::io::stderr)
         .with_ansi(std::io::stderr().is_terminal() && console::colors_enabled_stderr())
         .log_internal_errors(false)

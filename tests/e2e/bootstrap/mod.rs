@@ -84,9 +84,11 @@ pub fn user_data_of(world: &World, group: &str) -> String {
     }
     let machine =
         rows("linode").find(|it| it["user_data"].is_string() && is_in_group(&it["label"])).unwrap();
-    let mut plain = String::new();
-    GzDecoder::new(decoded(&machine["user_data"]).as_slice()).read_to_string(&mut plain).unwrap();
-    plain
+    String::from_utf8(decoded(&machine["user_data"])).unwrap_or_else(|packed| {
+        let mut plain = String::new();
+        GzDecoder::new(packed.as_bytes()).read_to_string(&mut plain).unwrap();
+        plain
+    })
 }
 
 /// cloudup's own part of the user data.

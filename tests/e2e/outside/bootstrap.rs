@@ -15,7 +15,7 @@ additionalSans: [api.example.org]
 sysctlParameters: [net.core.somaxconn=4096]
 packages: [nfs-common]
 bootstrap: {timeout: 20m}
-assets: {containerProxy: proxy.example.org, fileRepository: "https://files.example.org/it's"}
+assets: {containerProxy: proxy.example.org, fileRepository: "https://files.example.org/k8s"}
 egressProxy: {httpProxy: {host: proxy.example.org, port: 3128}, excludes: ".example.org"}
 containerd: {registryMirrors: {docker.io: ["https://mirror.example.org"]}}
 kubelet: {maxPods: 50, evictionHard: "memory.available<200Mi", kubeReserved: {cpu: 100m}, housekeepingInterval: 30s}

@@ -52,7 +52,13 @@ impl Validation {
     }
 
     fn report_unreachable(&mut self, groups: &[Group], error: &anyhow::Error) {
-        self.fail("API", "apiserver", None, format!("cannot reach Kubernetes: {error:#}"));
+        // The client's layers each repeat the one below.
+        let cause = if error.is::<kube::Error>() {
+            error.root_cause().to_string()
+        } else {
+            format!("{error:#}")
+        };
+        self.fail("API", "apiserver", None, format!("cannot reach Kubernetes: {cause}"));
         for group in groups {
             let troubled = group.machines.iter().filter(|machine| machine.problem.is_some());
             self.failures.extend(troubled.map(|machine| not_joined(group, machine)));

@@ -24,7 +24,7 @@ pub(super) const AUTOSCALER: Chart =
     chart("cluster-autoscaler", "9.52.1", "https://kubernetes.github.io/autoscaler", SYSTEM);
 pub(super) const LINODE_CONTROLLER: Chart = chart(
     "ccm-linode",
-    "v0.9.2",
+    "v0.9.5",
     "https://linode.github.io/linode-cloud-controller-manager",
     SYSTEM,
 );
