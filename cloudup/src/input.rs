@@ -106,7 +106,7 @@ pub fn sources(paths: &[PathBuf]) -> Result<Vec<Source>> {
     for path in paths {
         for file in if path.is_dir() { manifests_in(path)? } else { vec![path.clone()] } {
             let source = source(&file, room)?;
-            room -= source.text.len();
+            room = room.saturating_sub(source.text.len());
             sources.push(source);
         }
     }
@@ -136,7 +136,10 @@ fn source(path: &Path, room: usize) -> Result<Source> {
         let mut bytes = Vec::new();
         reader.take(room as u64 + 1).read_to_end(&mut bytes)?;
         ensure!(bytes.len() <= room, "the input is over {} MiB", limits::INPUT_BYTES >> 20);
-        String::from_utf8(bytes).context("it is not UTF-8 text; save it as UTF-8")
+        // A byte-order mark picks UTF-16, which PowerShell writes.
+        let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
+        ensure!(!is_damaged, "it is not UTF-8 text; save it as UTF-8");
+        Ok(text.into_owned())
     };
     let text = read().with_context(|| format!("cannot read {name}"))?;
     Ok(Source { name, text })

@@ -114,6 +114,8 @@ impl<'a> Reader<'a, '_> {
         }
         let help = if text.contains('\t') {
             "indent with spaces, not tabs"
+        } else if self.text.lines().take(line).any(|line| line.contains('\u{a0}')) {
+            "replace the no-break spaces, on this line or before it, with plain ones"
         } else {
             "check the indentation, quotes and brackets on this line and those before it"
         };

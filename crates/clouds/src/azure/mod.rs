@@ -9,7 +9,7 @@ mod id;
 mod login;
 mod operation;
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use http::Method;
 use serde::Deserialize;
@@ -20,10 +20,9 @@ use self::login::{Login, NationalCloud};
 pub use self::{id::Id, login::storage_login};
 use crate::{
     Backoff, Class, Environment, Error, Http, Limiters, Reply, Request, Result, StaticToken,
-    TokenSource, optional, poll, retry,
+    TokenSource, http::Pages, optional, poll, retry,
 };
 
-const MOST_PAGES: usize = 10_000;
 const MOST_CONFLICTS: u32 = 20;
 const REGISTRATION_LIMIT: Duration = Duration::from_secs(600);
 
@@ -73,19 +72,17 @@ impl Client {
     pub async fn list(&self, collection: &Id, query: &[(&str, &str)]) -> Result<Vec<Value>> {
         let first = self.request(Method::GET, collection);
         let first = query.iter().fold(first, |request, (name, value)| request.query(name, value));
-        let mut page: Page = match self.http.json(&first).await {
+        let mut reply = match self.http.send(&first).await {
             Err(error) if errors::is_absence(&error) => return Ok(Vec::new()),
-            page => page?,
+            reply => reply?,
         };
-        let (mut all, mut followed) = (Vec::new(), HashSet::new());
+        let (mut all, mut list) = (Vec::new(), Pages::default());
         loop {
-            all.append(&mut page.value);
+            let page: Page = reply.json()?;
+            all.extend(page.value);
             let Some(link) = page.next_link.filter(|link| !link.is_empty()) else { return Ok(all) };
-            let next = self.follow(&link, collection)?;
-            if !followed.insert(link) || followed.len() > MOST_PAGES {
-                return Err(Error::permanent(format!("the list of {collection} never ends")));
-            }
-            page = self.http.json(&next).await?;
+            list.turn(&reply, &link)?;
+            reply = self.http.send(&self.follow(&link, collection)?).await?;
         }
     }
 

@@ -25,12 +25,11 @@ pub use self::{
     errors::{operation_error, reply_error},
     policy::Policy,
 };
-use crate::{Environment, Error, Http, Limiters, Request, Result};
+use crate::{Environment, Error, Http, Limiters, Request, Result, http::Pages};
 
 /// Quotas differ between projects and can be raised, so this only stops a flood. Once Google
 /// refuses a request, the limiter holds back the rest of its group.
 const REQUESTS_A_MINUTE: usize = 6000;
-const MOST_PAGES: usize = 10_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Service {
@@ -114,8 +113,10 @@ impl Client {
     async fn pages(&self, first: &Request) -> Result<Vec<Value>> {
         let mut pages = Vec::new();
         let mut request = first.clone();
-        while pages.len() < MOST_PAGES {
-            let page = self.send(&request).await?;
+        let mut list = Pages::default();
+        loop {
+            let reply = self.0.http.send(&request).await?;
+            let page: Value = reply.json()?;
             if !page.is_object() {
                 return Err(Error::permanent(format!("{} gave no list", first.url.path())));
             }
@@ -124,9 +125,9 @@ impl Client {
             if token.is_empty() {
                 return Ok(pages);
             }
+            list.turn(&reply, &token)?;
             request = first.clone().query("pageToken", &token);
         }
-        Err(Error::permanent(format!("{} has over {MOST_PAGES} pages", first.url.path())))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Requests and replies.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{HeaderMap, Method};
@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
+use super::memory::Share;
 use crate::{Error, Limiter, Result};
 
 #[derive(Clone)]
@@ -97,6 +98,7 @@ pub struct Reply {
     pub body: Bytes,
     /// The method and path that were asked for.
     pub request: String,
+    pub(crate) share: Arc<Share>,
 }
 
 impl Reply {

@@ -1,5 +1,6 @@
 //! The one place where requests to a cloud are sent.
 
+mod memory;
 mod message;
 
 use std::{sync::Arc, time::Duration};
@@ -10,10 +11,11 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use tokio::sync::{OnceCell, Semaphore};
 
+pub(crate) use self::memory::Pages;
+use self::memory::{Memory, Share};
 pub use self::message::{Reply, Request};
 use crate::{Backoff, Class, Environment, Error, Result, TokenSource, retry, token::Tokens};
 
-const LARGEST_REPLY: usize = 256 << 20;
 /// Over HTTP/1 each request takes a file descriptor, of which a process often has only 1,024.
 const MOST_IN_FLIGHT: usize = 128;
 /// The token that another request fetched may itself be old by the time that this one is resent.
@@ -39,6 +41,7 @@ struct Shared {
     dialect: Box<dyn Dialect>,
     tokens: Tokens,
     in_flight: Semaphore,
+    memory: Memory,
     secure: OnceCell<Client>,
     plain: OnceCell<Client>,
 }
@@ -54,6 +57,7 @@ impl Http {
             dialect: Box::new(dialect),
             tokens: Tokens::new(tokens),
             in_flight: Semaphore::new(MOST_IN_FLIGHT),
+            memory: Memory::default(),
             secure: OnceCell::new(),
             plain: OnceCell::new(),
         }))
@@ -126,7 +130,7 @@ impl Http {
         };
         let shown = if request.signed { request.url.path() } else { request.url.as_str() };
         tracing::debug!("{} {shown}: {}", request.method, response.status());
-        read(request, response).await
+        read(request, response, Share::of(&self.0.memory)).await
     }
 
     /// Plain HTTP has its own client, because loading the system's certificates is slow.
@@ -180,19 +184,21 @@ fn prepare(client: &Client, request: &Request, token: &SecretString) -> reqwest:
     }
 }
 
-async fn read(request: &Request, mut response: reqwest::Response) -> Result<Reply> {
+async fn read(
+    request: &Request,
+    mut response: reqwest::Response,
+    mut share: Share,
+) -> Result<Reply> {
     let mut body = BytesMut::new();
     while let Some(chunk) = response.chunk().await.map_err(|error| broken(request, error))? {
-        if body.len() + chunk.len() > LARGEST_REPLY {
-            let message = format!("the reply is larger than {} MiB", LARGEST_REPLY >> 20);
-            return Err(Error { request: request.summary(), ..Error::permanent(message) });
-        }
+        share.grow(&chunk).map_err(|error| Error { request: request.summary(), ..error })?;
         body.extend_from_slice(&chunk);
     }
     Ok(Reply {
         status: response.status().as_u16(),
         headers: std::mem::take(response.headers_mut()),
         body: body.freeze(),
+        share: share.into(),
         request: request.summary(),
     })
 }

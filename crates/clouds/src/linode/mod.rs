@@ -71,15 +71,16 @@ impl Client {
             if let Some(filter) = filter {
                 request = request.header("x-filter", filter.to_string());
             }
-            self.send(&request).await?.json::<Page<T>>()
+            self.send(&request).await
         };
-        let mut first = page(1).await?;
+        let mut first: Page<T> = page(1).await?.json()?;
         if first.pages > MOST_PAGES {
             return Err(Error::permanent(format!(
                 "the list of {path} has over {MOST_PAGES} pages"
             )));
         }
-        for next in try_join_all((2..=first.pages).map(page)).await? {
+        for reply in try_join_all((2..=first.pages).map(page)).await? {
+            let next: Page<T> = reply.json()?;
             // Pages are cut by position, so a deletion between two of them would hide an item.
             if next.results != first.results {
                 return Err(Error::new(
