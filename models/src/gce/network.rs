@@ -45,8 +45,14 @@ pub fn build(context: &Context<'_>, graph: &mut Graph) -> Result<Networking> {
             continue;
         }
         let cidr = range(context, subnet, &name);
-        let task =
-            Subnet { network: network.clone(), cidr, pod_range: pods, private_google_access: true };
+        let mut other_ranges = subnet.secondary_ranges.clone();
+        let task = Subnet {
+            network: network.clone(),
+            cidr,
+            pod_range: other_ranges.remove(POD_RANGE).or(pods),
+            other_ranges,
+            private_google_access: true,
+        };
         let made = graph.add(&name, task);
         let mut groups = config.groups_in(Cloud::Gce).filter(|group| group.subnet == subnet.name);
         let needs_nat = !subnet.kind.is_public()

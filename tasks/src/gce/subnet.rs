@@ -20,6 +20,8 @@ pub struct Subnet {
     pub network: Ref<Network>,
     pub cidr: IpNet,
     pub pod_range: Option<IpNet>,
+    /// The secondary ranges other than [`POD_RANGE`].
+    pub other_ranges: BTreeMap<String, IpNet>,
     /// Lets machines without a public address reach Google's own APIs.
     pub private_google_access: bool,
 }
@@ -28,6 +30,7 @@ fields!(Subnet {
     network: Replace,
     cidr: Replace,
     pod_range: Refuse("the range of a running cluster's pods cannot change: make a new cluster"),
+    other_ranges: Update,
     private_google_access: Update,
 });
 
@@ -40,10 +43,12 @@ impl Resource for Subnet {
         let secondary: Self::Live = entries(&item["secondaryIpRanges"])
             .map(|entry| (text(&entry["rangeName"]).to_owned(), range(entry)))
             .collect();
+        let mut other_ranges = secondary.clone();
         let subnet = Self {
             network: project.reference(&item["network"]),
             cidr: range(item),
-            pod_range: secondary.get(POD_RANGE).copied(),
+            pod_range: other_ranges.remove(POD_RANGE),
+            other_ranges,
             private_google_access: item["privateIpGoogleAccess"] == true,
         };
         (subnet, secondary)
@@ -51,8 +56,10 @@ impl Resource for Subnet {
 }
 
 impl Subnet {
-    fn secondary_range(&self) -> Option<Value> {
-        self.pod_range.map(|range| json!({"rangeName": POD_RANGE, "ipCidrRange": range}))
+    pub fn secondary_ranges(&self) -> Vec<Value> {
+        let others = self.other_ranges.iter().map(|(name, range)| (name.as_str(), *range));
+        let all = self.pod_range.map(|range| (POD_RANGE, range)).into_iter().chain(others);
+        all.map(|(name, range)| json!({"rangeName": name, "ipCidrRange": range})).collect()
     }
 }
 
@@ -75,7 +82,7 @@ impl Kind for Subnet {
         let body = json!({
             "network": step.cloud.link(&self.network),
             "ipCidrRange": self.cidr,
-            "secondaryIpRanges": Vec::from_iter(self.secondary_range()),
+            "secondaryIpRanges": self.secondary_ranges(),
             "privateIpGoogleAccess": self.private_google_access,
         });
         Target::of(step).insert(body).await?;
@@ -87,13 +94,15 @@ impl Kind for Subnet {
         if step.changed("cidr") {
             subnet.post("expandIpCidrRange", json!({"ipCidrRange": self.cidr})).await?;
         }
-        if step.changed("pod_range") {
-            let body = |now: &Value| {
-                let others = entries(&now["secondaryIpRanges"]).cloned();
-                let ranges: Vec<Value> = others.chain(self.secondary_range()).collect();
-                json!({"secondaryIpRanges": ranges, "fingerprint": now["fingerprint"]})
-            };
-            subnet.edit(Method::PATCH, "", body).await?;
+        // Google does not add and remove ranges in one request.
+        let (mut now, wanted) = (found.spec.secondary_ranges(), self.secondary_ranges());
+        let kept = now.iter().filter(|range| wanted.contains(range)).cloned().collect();
+        for ranges in [kept, wanted] {
+            if ranges != now {
+                let body = |it: &Value| json!({"secondaryIpRanges": ranges, "fingerprint": it["fingerprint"]});
+                subnet.edit(Method::PATCH, "", body).await?;
+                now = ranges;
+            }
         }
         if step.changed("private_google_access") {
             let body = json!({"privateIpGoogleAccess": self.private_google_access});

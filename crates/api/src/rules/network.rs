@@ -122,6 +122,12 @@ fn secondary_ranges(config: &Config, subnet: &Subnet, check: &mut Check) {
     for (name, range) in &subnet.secondary_ranges {
         let path = format!("{path}.{name}");
         check.text(&path, name, &GCE_NAME);
+        check.refuse_if(
+            name == "pods" && config.pod_network == PodNetwork::Gce,
+            &path,
+            "cloudup makes this range itself, from `podCIDR`",
+            "use another name",
+        );
         let earlier = subnet.secondary_ranges.range(..name.clone()).map(|(_, range)| range);
         let mut others = config.subnets.iter().map(|subnet| &subnet.cidr).chain(earlier);
         if let Some(other) = others.find(|other| overlap(range, other)) {
