@@ -11,6 +11,8 @@ mod command_line;
 mod gce;
 mod google_logins;
 mod graph;
+mod convert;
+mod input;
 mod linode;
 mod outside;
 mod rolling;

@@ -1,7 +1,7 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
-use cloudup_workflows::check::{check, require_supported};
+use cloudup_workflows::check::{Checked, check, require_supported};
 
 use crate::{
     input,
@@ -24,8 +24,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let config = check(&input::documents(&args.files)?)?;
-    config.warnings.iter().for_each(output::warning);
+    let Checked { config, warnings } = check(&input::documents(&args.files)?)?;
+    warnings.iter().for_each(output::warning);
     if args.ignore_unsupported {
         config.unacknowledged().for_each(output::warning);
     } else {

@@ -71,8 +71,9 @@ impl Drafts {
         cluster.spec.topology.dns.r#type = Some(DnsType::None);
         cluster.spec.kubernetes_api_access.extend("0.0.0.0/0".parse::<ipnet::IpNet>());
         source.to_do(
-            "the API is open to every address, as it was, and SSH to none; set `api.access` and \
-             `sshAccess`, and add your SSH key, which cloudup needs to set up the control plane",
+            "the API is open to every address, as it was, and SSH to none; narrow `api.access`, \
+             put your address in `sshAccess` and add a Bastion group, because cloudup hands over \
+             the cluster's keys by SSH",
         );
         self.cluster = Some(cluster);
     }

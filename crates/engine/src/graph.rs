@@ -79,6 +79,10 @@ impl Graph {
         self.warnings.push(warning.into());
     }
 
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
     pub fn get<T: Kind>(&self, reference: &Ref<T>) -> Option<&T> {
         self.spec(reference.key())?.downcast()
     }

@@ -8,13 +8,22 @@ use itertools::Itertools;
 
 use crate::update::new_ledger;
 
+pub struct Checked {
+    pub config: Config,
+    pub warnings: Vec<String>,
+}
+
 /// Also runs the builders, which know the limits that depend on generated names and user data.
-pub fn check(documents: &[Document]) -> Result<Config> {
+pub fn check(documents: &[Document]) -> Result<Checked> {
     let config = cloudup_api::resolve(documents)?;
     let mut ledger = new_ledger();
     cloudup_models::record_intent(&config, &mut ledger)?;
-    cloudup_models::build(&Context::new(&config, &ledger, &Snapshot::default(), false))?;
-    Ok(config)
+    // A cluster that has its keys needs no way in, so the lack of one is only a warning here.
+    let cloud_only = true;
+    let snapshot = Snapshot::default();
+    let graph = cloudup_models::build(&Context::new(&config, &ledger, &snapshot, cloud_only))?;
+    let warnings = config.warnings.iter().map(ToString::to_string);
+    Ok(Checked { warnings: warnings.chain(graph.warnings().iter().cloned()).collect(), config })
 }
 
 pub fn require_supported(config: &Config) -> Result<()> {

@@ -138,6 +138,9 @@ fn default_cidr(
             let parts = spec.subnets.iter().filter(on_azure).count().next_power_of_two();
             allocator.take(network, network.prefix_len() + u8::try_from(parts.ilog2()).ok()?, 0)
         }
+        (Cloud::Gce, Some(network)) if subnet.id.is_none() => {
+            allocator.take(network, network.prefix_len().max(20), 0)
+        }
         _ => allocator.take(PRIVATE, if alias_ips { 19 } else { 20 }, 1),
     }
 }

@@ -85,6 +85,12 @@ fn etcd(spec: &ClusterSpec, check: &mut Check) {
             &format!("{:?} is not an etcd cluster that kops has", etcd.name),
             "call it main",
         );
+        check.warn_if(
+            asks_for_more(etcd, spec.main_etcd()),
+            &path,
+            "one etcd holds everything, so settings that differ from those of main have no effect",
+            "move them to the entry called main",
+        );
         check.text(&format!("{path}.version"), &etcd.version, &RELEASE);
         check.text(&format!("{path}.image"), &etcd.image, &CONTAINER_IMAGE);
         for (path, variable) in each(&format!("{path}.manager.env"), &etcd.manager.env) {
@@ -99,6 +105,20 @@ fn etcd(spec: &ClusterSpec, check: &mut Check) {
             check.text(&format!("{path}.volumeType"), &member.volume_type, &WORD);
         }
     }
+}
+
+/// kops writes the same settings for every etcd cluster, and those are not worth a warning.
+fn asks_for_more(etcd: &EtcdCluster, main: Option<&EtcdCluster>) -> bool {
+    let settings = |etcd: &EtcdCluster| {
+        let disk = |member: &EtcdMember| EtcdMember {
+            name: String::new(),
+            instance_group: String::new(),
+            ..member.clone()
+        };
+        let disks = etcd.etcd_members.iter().map(disk).filter(|it| *it != EtcdMember::default());
+        EtcdCluster { name: String::new(), etcd_members: disks.collect(), ..etcd.clone() }
+    };
+    settings(etcd) != EtcdCluster::default() && Some(settings(etcd)) != main.map(settings)
 }
 
 fn add_ons(config: &Config, check: &mut Check) {

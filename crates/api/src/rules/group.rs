@@ -12,6 +12,28 @@ pub fn check(config: &Config, group: &Group, check: &mut Check) {
     version(config, group, check);
     rolling(group, check);
     labels(group, check);
+    unused(config, group, check);
+}
+
+/// Fields that are valid, but that nothing reads for this group.
+fn unused(config: &Config, group: &Group, check: &mut Check) {
+    let mut warn = |applies: bool, fields: &[&str], message: &str, help: &str| {
+        for field in fields {
+            check.warn_if(applies && check.is_set(field), field, message, help);
+        }
+    };
+    warn(
+        group.role == Role::Bastion,
+        &["containerd", "kubelet", "nodeAnnotations", "taints"],
+        "this has no effect on a bastion, which is not a Node",
+        "remove it",
+    );
+    warn(
+        !config.spec.cluster_autoscaler.enabled,
+        &["autoscalePriority"],
+        "only the autoscaler that cloudup installs is given priorities",
+        "set `clusterAutoscaler.enabled: true` in the Cluster",
+    );
 }
 
 fn size(group: &Group, check: &mut Check) {

@@ -87,7 +87,10 @@ impl Check<'_> {
 
     fn text<'t>(&mut self, path: &str, text: impl Into<Option<&'t String>>, syntax: &Syntax) {
         if let Some(text) = text.into().filter(|text| !syntax.allows(text)) {
-            self.refuse_if(true, path, &format!("{text:?} is not {}", syntax.name), syntax.help);
+            // `user:password@host` is not repeated.
+            let has_password = text.split_once('@').is_some_and(|(user, _)| user.contains(':'));
+            let shown = if has_password { "this".to_owned() } else { format!("{text:?}") };
+            self.refuse_if(true, path, &format!("{shown} is not {}", syntax.name), syntax.help);
         }
     }
 

@@ -242,7 +242,7 @@ object! {
 
     #[schemars(extend("required" = ["name", "instanceGroup"]))]
     pub struct EtcdMember {
-        /// The member's name.
+        /// Tells the members apart here. In etcd, a member has its machine's name.
         pub name: String,
         /// The control-plane group that runs this member.
         pub instance_group: String,

@@ -16,6 +16,7 @@ fn address_ranges_are_cut_as_kops_cuts_them() {
         with(Cloud::Gce, "networking: {gce: {}}"),
         ["10.0.32.0/19", "10.4.0.0/14", "10.1.0.0/16"]
     );
+    assert_eq!(with(Cloud::Gce, "networkCIDR: 172.16.0.0/16")[0], "172.16.0.0/20");
     assert_eq!(with(Cloud::Azure, "")[0], "10.0.0.0/16");
 }
 

@@ -66,6 +66,9 @@ fn what_is_valid_but_doubtful_gets_a_warning() {
     let table = "
         rootVolumeSize <|rootVolumeSize: 100>
         associatePublicIp subnets: [{name: a, region: us-ord, cidr: 10.0.0.0/24, type: <Public|Private>}]; associatePublicIp: true
+        etcdClusters[1] etcdClusters: [{name: main, version: 3.6.4}, {name: events, version: 3.6.<4|5>}];
+        kubelet role: <Node|Bastion>, kubelet: {maxPods: 50}
+        autoscalePriority clusterAutoscaler: {enabled: <true|false>}; autoscalePriority: 1
         etcdClusters role: Master, minSize: <2|1>
         rollingUpdate role: Master, minSize: 2, rollingUpdate: {maxSurge: <0|1>}";
     for (path, case) in cases(table) {

@@ -101,6 +101,9 @@ impl Http {
         if (200..300).contains(&reply.status) {
             Ok(reply)
         } else {
+            // A proxy's error page may quote the request's headers.
+            let bearer = format!("Bearer {}", token.expose_secret());
+            reply.body = reply.text().replace(&bearer, "Bearer (hidden)").into();
             Err(self.refusal(request, reply))
         }
     }

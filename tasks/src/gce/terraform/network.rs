@@ -27,10 +27,12 @@ impl Render for Subnet {
     const TYPE: &str = "google_compute_subnetwork";
 
     fn render(&self, name: &str, resource: Block, out: &Writer<'_>) -> Result<Vec<Block>> {
-        let Self { network, cidr, pod_range, private_google_access } = self;
-        let pods = pod_range.map(|range| {
+        let Self { network, cidr, pod_range, other_ranges, private_google_access } = self;
+        let others = other_ranges.iter().map(|(name, range)| (name.as_str(), *range));
+        let ranges = pod_range.map(|range| (POD_RANGE, range)).into_iter().chain(others);
+        let ranges = ranges.map(|(name, range)| {
             Block::new("secondary_ip_range")
-                .set("range_name", POD_RANGE)
+                .set("range_name", name)
                 .set("ip_cidr_range", range.to_string())
         });
         Ok(vec![
@@ -38,7 +40,7 @@ impl Render for Subnet {
                 .set("network", out.link(network))
                 .set("ip_cidr_range", cidr.to_string())
                 .set("private_ip_google_access", *private_google_access)
-                .with(pods),
+                .with(ranges),
         ])
     }
 }

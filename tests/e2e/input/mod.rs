@@ -1,0 +1,65 @@
+//! What comes from outside: files as people save them, too much of them, hostile text, and secrets.
+
+mod check;
+mod forms;
+mod impostor;
+mod limits;
+mod secrets;
+mod text;
+
+use cloudup_api::Cloud;
+
+/// A control plane and a group `nodes`, whose `spec` ends the text and can be added to.
+fn cluster_on(cloud: Cloud) -> String {
+    let (account, subnet, zones) = match cloud {
+        Cloud::Gce => ("project: my-project", "us-central1", "us-central1-a"),
+        Cloud::Linode => ("networkCIDR: 10.0.0.0/16", "us-ord", ""),
+        Cloud::Azure => (
+            "cloudConfig: {azure: {subscriptionId: 00000000-0000-0000-0000-000000000000}}",
+            "eastus",
+            "",
+        ),
+    };
+    format!(
+        "\
+apiVersion: kops.k8s.io/v1alpha2
+kind: Cluster
+metadata:
+  name: in.k8s.local
+spec:
+  cloudProvider: {cloud}
+  {account}
+  kubernetesVersion: 1.40.0
+  kubernetesApiAccess: [203.0.113.0/24]
+  api:
+    loadBalancer:
+      type: Public
+  subnets:
+  - {{name: main, region: {subnet}, cidr: 10.0.16.0/20}}
+---
+apiVersion: kops.k8s.io/v1alpha2
+kind: InstanceGroup
+metadata:
+  name: control-plane
+spec:
+  role: Master
+  zones: [{zones}]
+---
+apiVersion: kops.k8s.io/v1alpha2
+kind: InstanceGroup
+metadata:
+  name: nodes
+spec:
+  role: Node
+  minSize: 2
+  maxSize: 3
+  associatePublicIp: true
+  zones: [{zones}]
+"
+    )
+}
+
+/// Whether text could move a terminal's cursor, change its colours or set its title.
+fn drives_a_terminal(text: &str) -> bool {
+    text.contains(|character: char| character.is_control() && character != '\n')
+}
