@@ -139,7 +139,8 @@ fn source(path: &Path, room: usize) -> Result<Source> {
         // A byte-order mark picks UTF-16, which PowerShell writes.
         let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
         ensure!(!is_damaged, "it is not UTF-8 text; save it as UTF-8");
-        Ok(text.into_owned())
+        // Files that were joined with `cat` keep their marks.
+        Ok(text.replace("\n\u{feff}", "\n"))
     };
     let text = read().with_context(|| format!("cannot read {name}"))?;
     Ok(Source { name, text })

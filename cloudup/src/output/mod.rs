@@ -29,7 +29,12 @@ pub fn result(text: impl Display) -> Result<()> {
 }
 
 pub fn json(value: &impl serde::Serialize) -> Result<()> {
-    result(serde_json::to_string_pretty(value)?)
+    let mut text = serde_json::to_string_pretty(value)?;
+    // JSON allows these control characters in strings, but terminals obey them.
+    while let Some(control) = text.chars().find(|c| ('\u{7f}'..='\u{9f}').contains(c)) {
+        text = text.replace(control, &format!("\\u{:04x}", u32::from(control)));
+    }
+    result(text)
 }
 
 pub fn note(text: impl Display) {

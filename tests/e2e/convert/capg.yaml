@@ -82,7 +82,7 @@ items:
     additionalNetworkTags: [vault]
     additionalMetadata: [{key: tier, value: "${not a placeholder}"}, {key: user-data, value: planted-user-data}]
     serviceAccounts:
-      email: vault@shop-project.iam.gserviceaccount.com
+      email: vault-nodes@shop-project.iam.gserviceaccount.com
       scopes: [https://www.googleapis.com/auth/compute]
     provisioningModel: Spot
     preemptible: true

@@ -1,8 +1,10 @@
 //! `convert`: what it prints, and what the clouds are then asked for.
 
+mod fuzz;
 mod requests;
 mod samples;
 
+use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::harness::{Run, World, edited, example};
@@ -22,8 +24,8 @@ fn what_is_not_carried_over_is_listed_twice_and_never_quoted() {
     let world = World::new();
     let run = convert(&world, CAPG).ok();
     for note in [
-        "dropped: source.yaml:57: spec.preKubeadmCommands",
-        "dropped: source.yaml:58: spec.files",
+        "dropped: source.yaml:58: spec.preKubeadmCommands",
+        "dropped: source.yaml:59: spec.files",
         "spec.additionalMetadata[1]: cloudup writes its own user data",
         "spec.fromTheFuture: no counterpart",
         "Secret \"login\" has no counterpart",
@@ -102,6 +104,7 @@ impl Applied {
         }
         world.write("cluster.yaml", &manifests);
         world.run_bare("check -f cluster.yaml").ok();
+        provide_what_is_named(world, source);
         let requests = world.requests_during(|| world.converge(&manifests));
         Self(requests.into_iter().filter(|request| request.write && request.status < 300).collect())
     }
@@ -142,6 +145,31 @@ impl Applied {
         let mut sizes: Vec<_> = self.0.iter().filter(is_group).map(size).collect();
         sizes.sort();
         sizes
+    }
+}
+
+/// Makes the images, accounts and identities that the source's authors had in their clouds.
+fn provide_what_is_named(world: &World, source: &str) {
+    let call = |method, path: String, body| {
+        let reply = world.sandbox.call(method, &path, body);
+        assert!(reply.status < 300 || reply.status == 409, "{path}: {:?}", reply.body);
+    };
+    let named = |pattern| {
+        let pattern = Regex::new(pattern).unwrap();
+        let found = pattern.captures_iter(source).map(|it| (it[1].to_owned(), it[2].to_owned()));
+        found.collect::<std::collections::BTreeSet<_>>()
+    };
+    for (project, name) in named(r#"projects/([-\w]+)/global/images/([-\w]+)["\s]"#) {
+        let image = json!({"name": name, "rawDisk": {"source": "gs://images/disk.tar.gz"}});
+        call("POST", format!("/compute/v1/projects/{project}/global/images"), image);
+    }
+    for (name, project) in named(r"([-\w]+)@([-\w]+)\.iam\.gserviceaccount\.com") {
+        call("POST", format!("/v1/projects/{project}/serviceAccounts"), json!({"accountId": name}));
+    }
+    for (group, identity) in named(r"azure://(/subscriptions/\S+/resourceGroups/[-\w]+)(\S+)") {
+        call("PUT", format!("{group}?api-version=2024-11-01"), json!({"location": "eastus"}));
+        let path = format!("{group}{identity}?api-version=2024-11-30");
+        call("PUT", path, json!({"location": "eastus"}));
     }
 }
 

@@ -22,7 +22,7 @@ fn a_cluster_api_pool_on_gcp_gets_the_machines_that_it_asked_for() {
             {"type": "SCRATCH", "interface": "NVME"},
         ],
         "networkInterfaces": [{"accessConfigs": [{"type": "ONE_TO_ONE_NAT"}]}],
-        "serviceAccounts": [{"email": "vault@shop-project.iam.gserviceaccount.com", "scopes": ["auth/compute"]}],
+        "serviceAccounts": [{"email": "vault-nodes@shop-project.iam.gserviceaccount.com", "scopes": ["auth/compute"]}],
         "scheduling": {"provisioningModel": "SPOT", "onHostMaintenance": "TERMINATE", "automaticRestart": false},
         "confidentialInstanceConfig": {"enableConfidentialCompute": true, "confidentialInstanceType": "SEV_SNP"},
         "shieldedInstanceConfig": {"enableSecureBoot": true, "enableVtpm": true, "enableIntegrityMonitoring": true},

@@ -163,7 +163,9 @@ fn gardener_two_pools() {
 
 #[test]
 fn gardener_worker_config_on_gcp() {
-    let Some(applied) = apply("gardener-gcp-workerconfig.yaml", None) else { return };
+    let Some(text) = sample("gardener-gcp-workerconfig.yaml") else { return };
+    // No account can have the sample's name: Google wants six letters or more.
+    let applied = Applied::new(&World::new(), &edited(&text, "nodes@", "workers@"), None);
     let key = json!({
         "kmsKeyName": "projects/example-project/locations/europe-west1/keyRings/demo/cryptoKeys/alpha",
         "kmsKeyServiceAccount": "kms-user@example-project.iam.gserviceaccount.com",
@@ -178,7 +180,7 @@ fn gardener_worker_config_on_gcp() {
         ],
         "guestAccelerators": [{"acceleratorType": "nvidia-tesla-t4", "acceleratorCount": 1}],
         "scheduling": {"onHostMaintenance": "TERMINATE"},
-        "serviceAccounts": [{"email": "nodes@example-project.iam.gserviceaccount.com"}],
+        "serviceAccounts": [{"email": "workers@example-project.iam.gserviceaccount.com"}],
     }));
 }
 

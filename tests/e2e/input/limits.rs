@@ -25,7 +25,7 @@ fn a_file_that_is_too_large_deep_or_explosive_is_refused_by_both_readers() {
         .map(|level| format!("l{level}: &l{level} [{}]\n", format!("*l{}, ", level - 1).repeat(9)));
     for (text, words) in [
         ("#".repeat(limits::INPUT_BYTES + 1), "over 4 MiB"),
-        (format!("a: {}", "[".repeat(200)), "limit of 64 levels"),
+        (format!("a: {}{}", "[".repeat(100), "]".repeat(100)), "limit of 64 levels"),
         ("- ".repeat(100_000), "limit of 64 levels"),
         (format!("l0: &l0 ha\n{}", laughs.collect::<String>()), "limit of 48 MiB"),
         (format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), "*a, ".repeat(1000)), "limit of 48 MiB"),

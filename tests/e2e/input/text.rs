@@ -68,7 +68,7 @@ fn hostile_cluster(cloud: Cloud) -> String {
         }
     }
     all[2]["spec"]["cloudLabels"] = json!({"key": HOSTILE});
-    json!(all).to_string()
+    json!(all).to_string().replace('\u{9b}', "\\u009b")
 }
 
 /// Runs a script's top level, with every command that it could call replaced by a recorder.

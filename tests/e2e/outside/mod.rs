@@ -3,6 +3,7 @@ mod gcloud;
 mod azure_sdk;
 
 mod bootstrap;
+mod editor_schema;
 mod kubernetes;
 mod linode;
 mod operator;

@@ -108,9 +108,16 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn syntax_error(&self, line: usize, cause: &str) -> Problem {
-        let text = self.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+        let mut onwards = (1..).zip(self.text.lines()).skip(line.saturating_sub(1)).peekable();
+        let here = onwards.peek().copied().unwrap_or_default();
+        // The parser blames a tab on the line where the value before it began.
+        let tabbed =
+            onwards.take_while(|_| cause.contains("a tab")).find(|(_, it)| it.contains('\t'));
+        let (line, text) = tabbed.unwrap_or((line, here.1));
         if let Some(placeholder) = placeholder(text) {
-            return crate::decode::unrendered(self.place(line), "", placeholder);
+            let problem = crate::decode::unrendered(self.place(line), "", placeholder);
+            let message = format!("{}, on a line that is not valid YAML: {cause}", problem.message);
+            return Problem { message, ..problem };
         }
         let help = if text.contains('\t') {
             "indent with spaces, not tabs"
