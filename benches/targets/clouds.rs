@@ -1,6 +1,7 @@
 //! Previews and applies under the timing profile.
 
 use cloudup_sandbox::Timing;
+use serde_json::json;
 
 use crate::{
     critical_path::{self, References},
@@ -45,9 +46,14 @@ pub fn previews() {
     }
     let small = no_change("small", &created(&workload("gce-small")), 0.16);
     at_most("… dependent rounds", critical_path::rounds(&small.requests), 2.0, "");
-    let large = no_change("large", &created(&workload("gce-large")), 0.4);
+    let world = created(&workload("gce-large"));
+    let large = no_change("large", &world, 0.4);
     at_most("… requests", large.requests.len() as f64, 35.0, "");
     at_most("… memory", large.megabytes, 40.0, " MB");
+    let foreign = "/sandbox/gce/projects/bench-project/foreign";
+    assert_eq!(world.sandbox.call("POST", foreign, json!({"count": 10_000})).status, 200);
+    let slowdown = median(&world, NO_CHANGE).seconds / large.seconds;
+    at_most("… among 10,000 foreign resources", slowdown, 2.0, "×");
 }
 
 pub fn thousand_groups() {
@@ -131,4 +137,18 @@ pub fn azure() {
     figure("Nothing to change, Azure with 52 scale sets", many.seconds, " s");
     let more = (many.requests.len() - few.requests.len()) as f64;
     at_most("… more requests for each scale set", more / 50.0, 2.0, "");
+}
+
+/// The least time is that until the last minute's writes may be sent, plus a group's creation.
+pub fn quota() {
+    const A_MINUTE: f64 = 1500.0;
+    let world = empty(&workload("gce-1000"));
+    let limits = json!({"requestsPerMinute": A_MINUTE as u32});
+    assert_eq!(world.sandbox.call("PUT", "/sandbox/gce/settings", limits).status, 200);
+    let run = once(&world, APPLY);
+    let allowed = critical_path::under_quota(&run.requests, A_MINUTE as usize);
+    figure("Create, 1,000 groups, at 1,500 requests a minute", run.seconds, " s");
+    at_most("… over what that allows", (run.seconds / allowed - 1.0) * 100.0, 10.0, "%");
+    figure("… requests", run.requests.len() as f64, "");
+    figure("… of which refused", run.requests.iter().filter(|it| it.status >= 400).count() as f64, "");
 }

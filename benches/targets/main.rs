@@ -8,8 +8,10 @@ pub mod harness;
 
 mod clouds;
 mod critical_path;
+mod fleet;
 mod local;
 mod measure;
+mod wide;
 
 fn main() {
     let jobs: &[(&str, fn())] = &[
@@ -20,6 +22,9 @@ fn main() {
         ("applies", clouds::applies),
         ("linode", clouds::linode),
         ("azure", clouds::azure),
+        ("quota", clouds::quota),
+        ("operator", fleet::operator),
+        ("wide", wide::commands),
     ];
     let words: Vec<String> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
     println!("| Job | Measured | Bound | |\n|---|---|---|---|");
