@@ -146,9 +146,17 @@ pub fn quota() {
     let limits = json!({"requestsPerMinute": A_MINUTE as u32});
     assert_eq!(world.sandbox.call("PUT", "/sandbox/gce/settings", limits).status, 200);
     let run = once(&world, APPLY);
-    let allowed = critical_path::under_quota(&run.requests, A_MINUTE as usize);
+    let writes = run
+        .requests
+        .iter()
+        .filter(|it| it.write && it.status == 200 && it.path.starts_with("/compute/"));
+    let allowed = ((writes.count() as f64 / A_MINUTE).ceil() - 1.0) * 60.0 + 15.0;
     figure("Create, 1,000 groups, at 1,500 requests a minute", run.seconds, " s");
     at_most("… over what that allows", (run.seconds / allowed - 1.0) * 100.0, 10.0, "%");
     figure("… requests", run.requests.len() as f64, "");
-    figure("… of which refused", run.requests.iter().filter(|it| it.status >= 400).count() as f64, "");
+    figure(
+        "… of which refused",
+        run.requests.iter().filter(|it| it.status >= 400).count() as f64,
+        "",
+    );
 }

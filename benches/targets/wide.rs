@@ -12,7 +12,10 @@ const COMMANDS: [(&str, &str); 14] = [
     ("preview", PREVIEW),
     ("`graph`", "graph -f cluster.yaml"),
     ("`--save-plan`", "update cluster -f cluster.yaml --save-plan plan.json"),
-    ("`--target terraform`", "update cluster -f cluster.yaml --target terraform --out terraform --state rendered"),
+    (
+        "`--target terraform`",
+        "update cluster -f cluster.yaml --target terraform --out terraform --state rendered",
+    ),
     ("`convert`", "convert -f cluster.yaml"),
     ("create", APPLY),
     ("nothing to change", NO_CHANGE),
@@ -21,7 +24,10 @@ const COMMANDS: [(&str, &str); 14] = [
     ("`rolling-update` preview", "rolling-update cluster NAME --force"),
     ("delete", DELETE),
     ("create with `--sandbox`", "update cluster -f cluster.yaml --sandbox --yes"),
-    ("nothing to change with `--sandbox`", "update cluster -f cluster.yaml --sandbox --detailed-exitcode"),
+    (
+        "nothing to change with `--sandbox`",
+        "update cluster -f cluster.yaml --sandbox --detailed-exitcode",
+    ),
 ];
 
 fn shapes() -> Vec<(&'static str, String)> {
@@ -40,17 +46,33 @@ fn shapes() -> Vec<(&'static str, String)> {
     let regions = ["us-central1", "us-east1", "us-west1", "europe-west1"];
     let (mut subnets, mut groups) = (String::new(), String::new());
     for (number, region) in regions.iter().cycle().take(100).enumerate() {
-        subnets += &format!("  - {{name: s{number}, region: {region}, type: Private, cidr: 10.1.{number}.0/24}}\n");
-        groups += &group(&format!("g{number}"), sized(2, &format!("s{number}"), &format!("{region}-b, {region}-c")));
+        subnets += &format!(
+            "  - {{name: s{number}, region: {region}, type: Private, cidr: 10.1.{number}.0/24}}\n"
+        );
+        groups += &group(
+            &format!("g{number}"),
+            sized(2, &format!("s{number}"), &format!("{region}-b, {region}-c")),
+        );
     }
     let script = "echo a line of a long script; ".repeat(2000);
-    let part = format!("additionalUserData: [{{name: a.sh, type: text/x-shellscript, content: \"{script}\"}}]");
-    let scripted = (0..50).map(|number| group(&format!("g{number}"), format!("{}, {part}", sized(4, "main", central))));
+    let part = format!(
+        "additionalUserData: [{{name: a.sh, type: text/x-shellscript, content: \"{script}\"}}]"
+    );
+    let scripted = (0..50).map(|number| {
+        group(&format!("g{number}"), format!("{}, {part}", sized(4, "main", central)))
+    });
     vec![
         ("small", small.clone()),
         ("1,000 groups", workload("gce-1000")),
-        ("100 subnets in 4 regions", edited(&small, "  subnets:\n", &format!("  subnets:\n{subnets}")) + &groups),
-        ("5,000 machines in a group", edited(&small, "10.0.16.0/20", "10.0.0.0/16") + &group("many", sized(5000, "main", central))),
+        (
+            "100 subnets in 4 regions",
+            edited(&small, "  subnets:\n", &format!("  subnets:\n{subnets}")) + &groups,
+        ),
+        (
+            "5,000 machines in a group",
+            edited(&small, "10.0.16.0/20", "10.0.0.0/16")
+                + &group("many", sized(5000, "main", central)),
+        ),
         ("50 groups with 60 KB scripts", small + &scripted.collect::<String>()),
     ]
 }
