@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use futures::future::BoxFuture;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use uuid::Uuid;
@@ -78,16 +79,18 @@ impl Client {
     }
 
     /// As [`Client::call`], for a request with a query.
-    pub async fn operate(&self, request: &Request) -> Result<Value> {
-        retry(|| async {
-            // A repeat with the same id returns the first operation, even a failed one. So the id
-            // is kept while the request is resent, and changed once the operation has failed.
-            let once = request.clone().query("requestId", &Uuid::new_v4().to_string());
-            let started = self.send(&once.repeatable()).await?;
-            let finished = self.finish(started).await?;
-            errors::operation_error(&finished).map_or(Ok(finished), Err)
+    pub fn operate<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Value>> {
+        Box::pin(async move {
+            retry(|| async {
+                // A repeat with the same id returns the first operation, even a failed one. So the id
+                // is kept while the request is resent, and changed once the operation has failed.
+                let once = request.clone().query("requestId", &Uuid::new_v4().to_string());
+                let started = self.send(&once.repeatable()).await?;
+                let finished = self.finish(started).await?;
+                errors::operation_error(&finished).map_or(Ok(finished), Err)
+            })
+            .await
         })
-        .await
     }
 
     /// Succeeds if the resource is already gone.

@@ -6,6 +6,7 @@ mod message;
 use std::{sync::Arc, time::Duration};
 
 use bytes::BytesMut;
+use futures::future::BoxFuture;
 use reqwest::{Client, ClientBuilder, NoProxy, Proxy, redirect};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
@@ -65,16 +66,19 @@ impl Http {
 
     /// Gives a 2xx reply. The error is [`Class::Transient`] only for a request that is not
     /// repeatable: it may have been carried out, so look before sending it again.
-    pub async fn send(&self, request: &Request) -> Result<Reply> {
-        let attempt = || async {
-            match self.authenticated(request).await {
-                Err(error) if error.class == Class::Transient && !request.repeatable => {
-                    Ok(Err(error))
+    // Boxed, or every task's future would contain this one, in memory and for the compiler.
+    pub fn send<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply>> {
+        Box::pin(async move {
+            let attempt = || async {
+                match self.authenticated(request).await {
+                    Err(error) if error.class == Class::Transient && !request.repeatable => {
+                        Ok(Err(error))
+                    }
+                    result => result.map(Ok),
                 }
-                result => result.map(Ok),
-            }
-        };
-        retry(attempt).await?
+            };
+            retry(attempt).await?
+        })
     }
 
     pub async fn json<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
