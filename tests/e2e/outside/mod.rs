@@ -1,6 +1,6 @@
 //! Checks against programs and specs that others wrote. `tests/tools/install` installs them.
-mod gcloud;
 mod azure_sdk;
+mod gcloud;
 
 mod bootstrap;
 mod editor_schema;
