@@ -187,7 +187,8 @@ impl Kubernetes {
             write(&format!("{name}.crt"), &credential.certificate);
             write(&format!("{name}.key"), &credential.key);
         };
-        let (now, names) = (Timestamp::now(), ["kubernetes", "127.0.0.1"]);
+        // The first is the subject, which OpenSSL needs to differ from the authority's.
+        let (now, names) = (Timestamp::now(), ["127.0.0.1", "kubernetes"]);
         let (main, etcd) = (&keyring.kubernetes.primary, &keyring.etcd.primary);
         pair("server", main.server(&names, now, DAY).unwrap());
         pair("etcd/server", etcd.server(&names, now, DAY).unwrap());
