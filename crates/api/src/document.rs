@@ -172,10 +172,12 @@ fn further_problems(documents: &[Document], known: &[Problem]) -> Vec<Problem> {
     let Err(Problems(mut found)) = resolve_some(documents, false) else { return Vec::new() };
     // A field that is missing, or on the line of a known problem, may only be misspelt.
     found.retain(|problem| {
-        let is_written = |document: &Document| {
-            let path = versions::canonical_path(document.kind, &problem.path);
-            document.origin.root.get(&path).is_some()
-                && document.origin.place(&path) == problem.place
+        let paths = Kind::ALL.map(|kind| (kind, versions::canonical_path(kind, &problem.path)));
+        let is_written = |Document { kind, origin, .. }: &Document| {
+            let mut own = paths.iter().filter(|(of, _)| of == kind);
+            own.any(|(_, path)| {
+                origin.root.get(path).is_some() && origin.place(path) == problem.place
+            })
         };
         !known.iter().any(|it| it.place == problem.place) && documents.iter().any(is_written)
     });

@@ -28,6 +28,7 @@ const COMMANDS: &str = "
     update cluster -f first.yaml
     update cluster -f first.yaml -o json --save-plan first.plan
     update cluster -f first.yaml --plan first.plan --yes
+    graph -f second.yaml
     update cluster -f second.yaml
     update cluster -f second.yaml -o markdown --save-plan second.plan
     update cluster -f second.yaml -o json --yes
@@ -35,6 +36,7 @@ const COMMANDS: &str = "
     get clusters -o json
     get instances -o json
     get keypairs -o json
+    export kubeconfig --admin
     history
     rollback --to 1
     toolbox dump -o json
