@@ -151,7 +151,9 @@ fn a_removed_label_is_removed_and_someone_elses_stays() {
     world.converge(&balanced(""));
     assert_eq!(labelled(), [""; 0]);
     assert_eq!(world.one("disks", "etcd")["labels"], json!({"backup": "daily"}));
-    assert!(world.one("instanceTemplates", "nodes")["properties"]["labels"]["team"].is_null());
+    let current = world.one("instanceGroupManagers", "nodes")["instanceTemplate"].clone();
+    let template = world.one("instanceTemplates", last(&current));
+    assert!(template["properties"]["labels"]["team"].is_null());
     world.converge(&balanced("cloudLabels: {team: a-b}"));
     assert_eq!(labelled().len(), 9, "{:?}", labelled());
 }
