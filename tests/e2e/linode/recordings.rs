@@ -169,10 +169,9 @@ fn of_the_real_errors_only_a_busy_machine_is_tried_again() {
         for exchange in exchanges.iter().filter(|exchange| exchange["status"] != 200) {
             let (status, body) =
                 (exchange["status"].as_u64().unwrap() as u16, &exchange["response_body"]);
-            let error = Errors.error(
-                &request,
-                &Reply { status, body: body.to_string().into(), ..Reply::default() },
-            );
+            let mut reply = Reply::default();
+            (reply.status, reply.body) = (status, body.to_string().into());
+            let error = Errors.error(&request, &reply);
             let class = match (name.as_str(), status) {
                 ("instance-resize-busy", _) => Class::Busy,
                 (_, 404) => Class::NotFound,
