@@ -11,10 +11,9 @@ use crate::harness::World;
 /// A life in which a fifth of the requests fail. With an even seed, each job is also killed once.
 fn live_through(cloud: &'static Cloud, seed: u64) {
     let life = Life::new(cloud);
-    let mut random = fastrand::Rng::with_seed(seed);
     for job in JOBS {
-        let faults = Faults { rate: 0.2, seed: random.u64(..), ..Faults::default() };
-        let killed = Faults { freeze_after_writes: Some(random.u64(1..20)), ..faults.clone() };
+        let faults = Faults { rate: 0.2, seed: seed * 4 + job as u64, ..Faults::default() };
+        let killed = Faults { freeze_after_writes: Some(1 + faults.seed % 19), ..faults.clone() };
         let ended = seed.is_multiple_of(2) && life.attempt(job, killed);
         assert!(ended || life.attempt(job, faults));
         life.verify(job);
