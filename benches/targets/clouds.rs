@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::{
     critical_path::{self, References},
-    harness::{World, edited, example, shared},
+    harness::{World, edited, example, shared, terraform},
     measure::{Measured, at_most, figure, median, once},
 };
 
@@ -54,6 +54,26 @@ pub fn previews() {
     assert_eq!(world.sandbox.call("POST", foreign, json!({"count": 10_000})).status, 200);
     let slowdown = median(&world, NO_CHANGE).seconds / large.seconds;
     at_most("… among 10,000 foreign resources", slowdown, 2.0, "×");
+}
+
+/// Both look at the same cloud, which Terraform made from cloudup's own output.
+pub fn against_terraform() {
+    let world = World::new();
+    world.update(&workload("gce-large"), "--target terraform --out infra --yes").ok();
+    terraform(&world, "init").ok();
+    terraform(&world, "apply -auto-approve -parallelism=200").ok();
+    world.sandbox.set_timing(Timing::realistic(1.0));
+    let started = std::time::Instant::now();
+    let requests = world.requests_during(|| terraform(&world, "plan -detailed-exitcode").ok());
+    let seconds = started.elapsed().as_secs_f64();
+    figure("Nothing to change, large, with Terraform", seconds, " s");
+    figure("… requests", requests.len() as f64, "");
+    at_most(
+        "… cloudup's share of that time",
+        median(&world, NO_CHANGE).seconds / seconds * 100.0,
+        10.0,
+        "%",
+    );
 }
 
 pub fn thousand_groups() {

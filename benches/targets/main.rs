@@ -18,6 +18,7 @@ fn main() {
         ("start", local::start),
         ("engine", local::engine),
         ("previews", clouds::previews),
+        ("terraform", clouds::against_terraform),
         ("thousand", clouds::thousand_groups),
         ("applies", clouds::applies),
         ("linode", clouds::linode),

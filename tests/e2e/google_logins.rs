@@ -17,6 +17,8 @@ use axum::{
     Json, Router,
     extract::State,
     http::{HeaderMap, StatusCode, Uri},
+    middleware::map_response,
+    response::Response,
 };
 use base64::prelude::*;
 use serde_json::{Value, json};
@@ -49,7 +51,9 @@ impl Issuer {
                 seconds,
                 logins: AtomicUsize::new(0),
             });
-            let routes = Router::new().fallback(answer).with_state(issuer.clone());
+            let flavoured =
+                map_response(async |reply: Response| ([("metadata-flavor", "Google")], reply));
+            let routes = Router::new().fallback(answer).layer(flavoured).with_state(issuer.clone());
             tokio::spawn(axum::serve(listener, routes).into_future());
             issuer
         })
@@ -220,13 +224,14 @@ fn an_account_is_impersonated_by_a_file_or_by_a_variable() {
 
     let (intern, endpoint) =
         (issuer.user_file("intern").to_string(), format!("{}/v1/", issuer.url));
-    update(&world, "", &[("GOOGLE_CREDENTIALS", &intern)]).fails("401");
     let variables = [
         ("GOOGLE_CREDENTIALS", intern.as_str()),
         ("GOOGLE_IMPERSONATE_SERVICE_ACCOUNT", ROBOT),
         ("GOOGLE_IAM_CREDENTIALS_CUSTOM_ENDPOINT", &endpoint),
     ];
     update(&world, "", &variables).ok();
+    // Each run logged in as the person, and then showed that token to get the account's.
+    assert_eq!(issuer.logins.load(Ordering::Relaxed), 4);
 }
 
 #[test]

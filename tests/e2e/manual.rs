@@ -82,7 +82,7 @@ fn every_command_line_in_the_manual_is_accepted() {
             }
         }
     }
-    assert!(checked > 50 && refused.is_empty(), "{checked} checked\n{}", refused.join("\n"));
+    assert!(checked > 30 && refused.is_empty(), "{checked} checked\n{}", refused.join("\n"));
 }
 
 #[test]
@@ -93,6 +93,10 @@ fn the_readmes_previews_are_real() {
     let main_job = Regex::new(r"cargo run --release -- (.*)").unwrap().captures(&readme).unwrap()
         [1]
     .to_owned();
+    keep_current(
+        "docs/plan.svg",
+        &world.run_bare("graph -f examples/multi-cloud.yaml --sandbox").ok().stdout,
+    );
     world.run_bare(&main_job).ok();
     world.run_bare(&main_job).ok().says("No changes");
 

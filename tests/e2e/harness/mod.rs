@@ -3,6 +3,7 @@
 mod kubernetes;
 mod operator;
 mod run;
+mod terraform;
 mod world;
 
 use std::path::{Path, PathBuf};
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 pub use kubernetes::Kubernetes;
 pub use operator::Fleet;
 pub use run::Run;
+pub use terraform::terraform;
 pub use world::World;
 
 /// A path in the project.

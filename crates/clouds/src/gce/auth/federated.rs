@@ -55,7 +55,12 @@ impl TokenSource for Login {
             // A metadata server that does not answer is more likely absent than busy.
             let passes = error.is_transient() && !matches!(self, Self::Metadata(_));
             let class = if passes { Class::Transient } else { Class::Unauthenticated };
-            Error::new(class, "", format!("{:#}\n{HOW_TO_LOG_IN}", anyhow::Error::new(error)))
+            let error = anyhow::Error::new(error);
+            // The outer causes only say, several times, that the login failed.
+            let reason =
+                error.chain().map(ToString::to_string).find(|it| it.contains("HTTP transport"));
+            let reason = reason.unwrap_or_else(|| error.root_cause().to_string());
+            Error::new(class, "", format!("{reason}\n{HOW_TO_LOG_IN}"))
         });
         let token = token.context("cannot log in to Google Cloud")?;
         // The library keeps the expiry to itself, so the token is used until it is rejected.
