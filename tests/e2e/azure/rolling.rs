@@ -121,8 +121,9 @@ fn stopped_machines_are_listed_as_stopped() {
 
 #[test]
 fn a_surge_that_finds_no_room_stops_the_roll_in_azures_words_and_costs_no_machine() {
-    let world = running(&manifests("minSize: 2"));
-    let (old, second) = (instance_ids(&world), manifests(&format!("minSize: 2, {LARGER}")));
+    let nodes = "minSize: 2, rollingUpdate: {maxSurge: 1}";
+    let world = running(&manifests(nodes));
+    let (old, second) = (instance_ids(&world), manifests(&format!("{nodes}, {LARGER}")));
     world.update(&second, "--yes").ok();
     world.sandbox.set_faults(Faults {
         rate: 1.0,
