@@ -55,15 +55,14 @@ fn cloud_of(resource: &Value) -> Azure {
 
 /// The paths at which `new` has lost or changed something. Letter case and final newlines aside.
 fn losses(old: &Value, new: &Value, path: &str) -> Vec<String> {
-    let within = |(key, old): (String, &Value)| {
-        losses(old, new.at(&format!("/{key}")), &format!("{path}/{key}"))
-    };
     match old {
-        Value::Object(fields) => {
-            fields.iter().map(|(key, it)| (key.clone(), it)).flat_map(within).collect()
-        }
+        Value::Object(fields) => fields
+            .iter()
+            .flat_map(|(key, it)| losses(it, &new[key], &format!("{path}/{key}")))
+            .collect(),
         Value::Array(items) => {
-            items.iter().enumerate().map(|(at, it)| (at.to_string(), it)).flat_map(within).collect()
+            let each = items.iter().enumerate();
+            each.flat_map(|(at, it)| losses(it, &new[at], &format!("{path}/{at}"))).collect()
         }
         Value::String(text) if text.trim().eq_ignore_ascii_case(new.text("")) => Vec::new(),
         _ if old == new => Vec::new(),
@@ -77,7 +76,11 @@ fn assert_written_back_unchanged<T: Part>(is_like_ours: fn(&Value) -> bool) {
         let old = writable(Some(resource.clone()), T::READ_ONLY);
         let mut new = old.clone();
         T::read(&resource, &cloud).write(&mut new, resource.text("/name"), &cloud);
-        assert_eq!(losses(&old, &new, ""), [""; 0], "{resource}");
+        let mut lost = losses(&old, &new, "");
+        // A balancer's frontends, pools and probes list the rules that use them, which is read-only.
+        let users = ["loadBalancingRules", "inboundNatRules", "inboundNatPools"];
+        lost.retain(|path| !path.split('/').nth(5).is_some_and(|field| users.contains(&field)));
+        assert_eq!(lost, [""; 0], "{resource}");
     }
 }
 
