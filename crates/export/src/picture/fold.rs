@@ -86,9 +86,9 @@ fn lines(shape: &Shape, members: &[&Change]) -> [String; 2] {
     let groups: BTreeSet<&str> = members.iter().filter_map(|it| it.group.as_deref()).collect();
     let groups = Vec::from_iter(groups);
     let subject = match (members, groups.as_slice()) {
-        (_, [group]) => (*group).to_owned(),
-        ([one], _) => one.name.clone(),
-        (_, []) => "whole cluster".to_owned(),
+        (_, [group]) if members.iter().all(|it| it.group.is_some()) => (*group).to_owned(),
+        ([one], _) => one.name.rsplit('/').next().unwrap_or_default().to_owned(),
+        _ if members.iter().any(|it| it.group.is_none()) => "whole cluster".to_owned(),
         _ if groups.join(", ").len() <= LONGEST_LINE => groups.join(", "),
         _ => format!("{} groups", groups.len()),
     };

@@ -3,6 +3,7 @@
 mod dot;
 mod fold;
 mod mermaid;
+mod placement;
 mod svg;
 
 use cloudup_engine::{Action, Plan};

@@ -1,18 +1,8 @@
-//! `layout` places the boxes and routes the arrows. They are drawn here, with plain attributes
-//! that survive sites which strip styles.
+//! Drawn with plain attributes, which survive sites that strip styles.
 
-use layout::{
-    core::{
-        base::Orientation,
-        format::{ClipHandle, RenderBackend},
-        geometry::{Point, Position},
-        style::StyleAttr,
-    },
-    std_shapes::shapes::{Arrow, Element, ShapeKind},
-    topo::layout::VisualGraph,
-};
+use layout::core::geometry::Point;
 
-use super::{FAINT, INK, Look, Node, Picture, look};
+use super::{FAINT, INK, Look, Node, Picture, look, placement::Placement};
 
 const FONT: &str = "Helvetica, Arial, sans-serif";
 /// A generous average, at the sizes used here.
@@ -24,7 +14,9 @@ const CRITICAL: &str = "critical";
 
 impl Picture {
     pub fn svg(&self) -> String {
-        let (corners, arrows) = self.lay_out();
+        let widest = self.nodes.iter().flat_map(|node| &node.lines).map(|line| width_of(line));
+        let size = Point::new(widest.fold(0.0, f64::max) + MARGIN, BOX_HEIGHT);
+        let Placement { corners, arrows } = Placement::new(self, size);
         let ends =
             corners.iter().map(|(_, end)| end).chain(arrows.iter().flat_map(|(path, _)| path));
         let least = Point::new(width_of(&self.title).max(540.0), 0.0);
@@ -48,35 +40,6 @@ impl Picture {
         lines.join("\n") + "\n</g>\n</svg>"
     }
 
-    fn lay_out(&self) -> (Vec<(Point, Point)>, Vec<Route>) {
-        if self.nodes.is_empty() {
-            return Default::default();
-        }
-        let direction = Orientation::LeftToRight;
-        let mut graph = VisualGraph::new(direction);
-        let add = |node: &Node| {
-            let width = node.lines.iter().map(|line| width_of(line)).fold(0.0, f64::max);
-            let size = Point::new(width + MARGIN, BOX_HEIGHT);
-            let mut element =
-                Element::create(ShapeKind::new_box(""), StyleAttr::simple(), direction, size);
-            let gaps = Point::new(44.0, 16.0);
-            element.pos = Position::new(Point::zero(), size, Point::zero(), gaps);
-            graph.add_node(element)
-        };
-        let handles: Vec<_> = self.nodes.iter().map(add).collect();
-        for edge in &self.edges {
-            let arrow =
-                Arrow::simple_with_properties("", if edge.is_critical { CRITICAL } else { "" });
-            if let Some((from, to)) = handles.get(edge.from).zip(handles.get(edge.to)) {
-                graph.add_edge(arrow, *from, *to);
-            }
-        }
-        let mut routes = Routes::default();
-        graph.do_it(false, false, false, &mut routes);
-        routes.0.sort_by_key(|(_, is_critical)| *is_critical);
-        (handles.iter().map(|handle| graph.pos(*handle).bbox(false)).collect(), routes.0)
-    }
-
     fn legend(&self) -> Vec<String> {
         let (mut lines, mut x) = (Vec::new(), MARGIN);
         for Look { name, fill, stroke } in self.actions().into_iter().map(look) {
@@ -96,7 +59,7 @@ fn width_of(text: &str) -> f64 {
 
 fn arrowhead(id: &str, colour: &str) -> String {
     format!(
-        r#"<marker id="{id}" markerUnits="userSpaceOnUse" markerWidth="10" markerHeight="8" refX="9" refY="4" orient="auto"><path d="M0 0L10 4L0 8z" fill="{colour}"/></marker>"#
+        r#"<marker id="{id}" markerUnits="userSpaceOnUse" markerWidth="10" markerHeight="8" refX="9" refY="4" orient="0"><path d="M0 0L10 4L0 8z" fill="{colour}"/></marker>"#
     )
 }
 
@@ -110,18 +73,15 @@ fn boxed(node: &Node, (start, end): (Point, Point)) -> String {
     )
 }
 
-/// The first four points are a cubic curve, and each further pair continues it.
+/// Leaves and reaches each point level.
 fn curve(points: &[Point], is_critical: bool) -> String {
-    let step = |(at, point): (usize, &Point)| {
-        let command = match at {
-            0 => "M",
-            1 => "C",
-            4.. if at % 2 == 0 => "S",
-            _ => " ",
-        };
-        format!("{command}{:.0} {:.0}", point.x, point.y)
+    let start = points.first().map(|start| format!("M{:.0} {:.0}", start.x, start.y));
+    let step = |(from, to): (&Point, &Point)| {
+        let middle = f64::midpoint(from.x, to.x);
+        format!("C{middle:.0} {:.0} {middle:.0} {:.0} {:.0} {:.0}", from.y, to.y, to.x, to.y)
     };
-    let path: String = points.iter().enumerate().map(step).collect();
+    let steps = points.iter().zip(points.iter().skip(1)).map(step);
+    let path: String = start.into_iter().chain(steps).collect();
     let (colour, width, head) =
         if is_critical { (INK, 2.5, CRITICAL) } else { (FAINT, 1.0, "plain") };
     format!(
@@ -131,45 +91,4 @@ fn curve(points: &[Point], is_critical: bool) -> String {
 
 fn escaped(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
-}
-
-/// An arrow's points, and whether it is on the critical path.
-type Route = (Vec<Point>, bool);
-
-#[derive(Default)]
-struct Routes(Vec<Route>);
-
-impl RenderBackend for Routes {
-    fn draw_arrow(
-        &mut self,
-        path: &[(Point, Point)],
-        _: bool,
-        _: (bool, bool),
-        _: &StyleAttr,
-        properties: Option<String>,
-        _: &str,
-    ) {
-        let points = path.iter().flat_map(|(one, other)| [*one, *other]).collect();
-        self.0.push((points, properties.as_deref() == Some(CRITICAL)));
-    }
-
-    fn draw_rect(
-        &mut self,
-        _: Point,
-        _: Point,
-        _: &StyleAttr,
-        _: Option<String>,
-        _: Option<ClipHandle>,
-    ) {
-    }
-
-    fn draw_line(&mut self, _: Point, _: Point, _: &StyleAttr, _: Option<String>) {}
-
-    fn draw_circle(&mut self, _: Point, _: Point, _: &StyleAttr, _: Option<String>) {}
-
-    fn draw_text(&mut self, _: Point, _: &str, _: &StyleAttr) {}
-
-    fn create_clip(&mut self, _: Point, _: Point, _: usize) -> ClipHandle {
-        0
-    }
 }
