@@ -136,6 +136,9 @@ class Google:
         names = {method.spec["id"].rsplit(".")[-1] for method in self.methods}
         verbs = {name for name in names if not name.islower()} | {"resize", "wait"}
         reached = [name.lower().replace(".region", ".") for name in self.reached]
+        # A disk's PATCH is called `update`.
+        if "compute.disks.update" in self.reached:
+            reached.append("compute.disks.patch")
         for file in sorted(file for folder in SOURCES for file in (root / folder).rglob("*.rs")):
             source = file.read_text()
             if "auth" in file.parts or file.stem == "tests":
