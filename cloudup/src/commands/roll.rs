@@ -57,7 +57,7 @@ pub struct Args {
     roles: Vec<Role>,
 
     /// How to print the preview
-    #[arg(short, long = "output", value_name = "FORMAT", default_value = "text")]
+    #[arg(short = 'o', long = "output", value_name = "FORMAT", default_value = "text")]
     format: Format,
 
     /// Exit with 2 when the preview finds work to do

@@ -93,7 +93,13 @@ fn a_new_cloudup_gives_the_same_manifests_the_same_hashes() {
         let all = world.run(&format!("get instances {NAME} -o json")).ok().json();
         [0, 1].map(|at| all[at]["rollHash"].as_str().unwrap().to_owned())
     });
-    assert_eq!(hashes, [["PIN", "PIN"], ["PIN", "PIN"]]);
+    assert_eq!(
+        hashes,
+        [
+            ["v1-3c7e08f815c524a8", "v1-4f934d56014340d8"],
+            ["v1-d975b19260cca2f0", "v1-20d967a5ee58f73d"]
+        ]
+    );
 }
 
 #[test]
