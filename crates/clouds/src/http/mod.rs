@@ -43,9 +43,12 @@ struct Shared {
     tokens: Tokens,
     in_flight: Semaphore,
     memory: Memory,
-    secure: OnceCell<Client>,
-    plain: OnceCell<Client>,
+    secure: OnceCell<Erased>,
+    plain: OnceCell<Erased>,
 }
+
+/// Otherwise the compiler walks all of reqwest's types again for each task's `Send` check.
+type Erased = Box<dyn AsRef<Client> + Send + Sync>;
 
 impl Http {
     pub fn new(
@@ -145,9 +148,11 @@ impl Http {
         let secure = request.url.scheme() == "https";
         let build = || async {
             let builder = builder(&self.0.environment)?;
-            finish(if secure { builder } else { builder.tls_certs_only([]) })
+            let client = finish(if secure { builder } else { builder.tls_certs_only([]) })?;
+            Ok::<Erased, Error>(Box::new(Box::new(client)))
         };
-        if secure { &self.0.secure } else { &self.0.plain }.get_or_try_init(build).await
+        let cell = if secure { &self.0.secure } else { &self.0.plain };
+        Ok((**cell.get_or_try_init(build).await?).as_ref())
     }
 }
 
