@@ -197,7 +197,7 @@ fn small_cluster(region: &str) -> String {
 }
 
 /// Every expected field is there, null meaning absent. Each expected item of a list matches some
-/// item. A link matches the end of it, and a number matches its text.
+/// item. A link matches the end of it, `*` any start, and a number its text.
 fn includes(actual: &Value, expected: &Value) -> bool {
     match (expected, actual) {
         (Value::Object(fields), Value::Object(_)) => {
@@ -205,6 +205,9 @@ fn includes(actual: &Value, expected: &Value) -> bool {
         }
         (Value::Array(wanted), Value::Array(items)) => {
             wanted.iter().all(|one| items.iter().any(|item| includes(item, one)))
+        }
+        (Value::String(end), Value::String(text)) if end.starts_with('*') => {
+            text.ends_with(&end[1..])
         }
         (Value::String(end), Value::String(text)) => {
             text == end || text.ends_with(&format!("/{end}"))

@@ -30,7 +30,7 @@ fn cluster_api_machine(machine_type: &str, image: &str) -> Value {
         "canIpForward": true,
         "disks": [boot_disk(30, "pd-standard", Some(image))],
         "networkInterfaces": [{"accessConfigs": null}],
-        "serviceAccounts": [{"email": "default", "scopes": ["auth/cloud-platform"]}],
+        "serviceAccounts": [{"email": "*-compute@developer.gserviceaccount.com", "scopes": ["auth/cloud-platform"]}],
     })
 }
 

@@ -52,7 +52,6 @@ fn hostile_cluster(cloud: Cloud) -> String {
         "nodeAnnotations": {"a": WITH_CONTROLS},
     });
     let mut all = documents(&cluster_on(cloud));
-    merge(&mut all[2]["spec"], &lists);
     for (index, kind) in [(0, Kind::Cluster), (2, Kind::InstanceGroup)] {
         let plain = documents(&cluster_on(cloud));
         for planting in plantings(&schema::of(kind)["properties"]["spec"], HOSTILE) {
@@ -67,17 +66,19 @@ fn hostile_cluster(cloud: Cloud) -> String {
             }
         }
     }
+    merge(&mut all[2]["spec"], &lists);
     all[2]["spec"]["cloudLabels"] = json!({"key": HOSTILE});
     json!(all).to_string().replace('\u{9b}', "\\u009b")
 }
 
 /// Runs a script's top level, with every command that it could call replaced by a recorder.
 fn runs_injected_command(world: &World, script: &str) -> bool {
-    let recorder = "command_not_found_handle() { echo \"called $1\"; }; exec() { :; }; PATH=/none";
+    let recorder =
+        "command_not_found_handle() { echo \"called $1\" >&2; }; exec() { :; }; PATH=/none";
     world.write("script.sh", format!("{recorder}\n{script}"));
     let run = Run::of(world.bare("bash").args(["script.sh", "nothing"]));
-    assert!(run.stdout.contains("called ") && !run.stderr.contains("syntax error"), "{run}");
-    run.stdout.contains("called INJECTED") || run.stderr.contains("INJECTED")
+    assert!(run.stderr.contains("called ") && !run.stderr.contains("syntax error"), "{run}");
+    run.stderr.contains("INJECTED")
 }
 
 #[test]
@@ -115,7 +116,7 @@ fn hostile_text_in_any_field_changes_no_script_cloud_config_url_or_terminal() {
         }
     }
     assert!(scripts > 0);
-    assert!(runs_injected_command(&world, "ctr \"$(INJECTED >&2)\""), "the recorder sees nothing");
+    assert!(runs_injected_command(&world, "ctr \"$(INJECTED)\""), "the recorder sees nothing");
 }
 
 #[test]
