@@ -80,7 +80,7 @@ pub fn user_data_of(world: &World, group: &str) -> String {
     if let Some(machine) =
         rows("azure").find(|it| it["customData"].is_string() && is_in_group(&it["name"]))
     {
-        return String::from_utf8(decoded(&machine["customData"])).unwrap();
+        return text(&machine["customData"]);
     }
     let machine =
         rows("linode").find(|it| it["user_data"].is_string() && is_in_group(&it["label"])).unwrap();
