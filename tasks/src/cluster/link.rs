@@ -25,6 +25,8 @@ use super::{Home, Record, Shell, Target, home::Errands, record::HostKeys, secret
 
 /// Below sshd's limit on connections that have not yet logged in.
 const WRITES_AT_ONCE: usize = 8;
+/// A login that hangs is given up early enough to try again.
+const LOGINS_PER_PATIENCE: u32 = 5;
 pub(super) const PAUSE: Duration = Duration::from_secs(3);
 /// For a machine that has answered before.
 pub(super) const SHORT_PATIENCE: Duration = Duration::from_secs(30);
@@ -108,7 +110,7 @@ impl Link {
         let deadline = Instant::now() + patience;
         let keys = self.host_keys(target, deadline).await?;
         let shell = Shell::new(target, &self.keyring()?.ssh, &keys)?;
-        shell.wait_until_up(deadline).await?;
+        shell.wait_until_up(deadline, self.patience / LOGINS_PER_PATIENCE).await?;
         let seen = HostKeys { machine: target.id.clone(), keys: shell.host_keys()? };
         let name = target.name.clone();
         self.edit(move |record| drop(record.host_keys.insert(name.clone(), seen.clone()))).await?;

@@ -16,7 +16,6 @@ use tokio::{
 use super::link::PAUSE;
 
 const ALIAS: &str = "machine";
-const LOGIN_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// A machine and the way to it, as [`Text`] in a task and as strings once that is known.
 #[derive(Clone, Default, Serialize)]
@@ -72,9 +71,9 @@ impl Shell {
     }
 
     /// A booting machine refuses connections and then our key, so only a wrong host key is final.
-    pub(super) async fn wait_until_up(&self, deadline: Instant) -> Result<()> {
+    pub(super) async fn wait_until_up(&self, deadline: Instant, attempt: Duration) -> Result<()> {
         loop {
-            let Err(error) = self.run("ping", &[], LOGIN_TIMEOUT).await else { return Ok(()) };
+            let Err(error) = self.run("ping", &[], attempt).await else { return Ok(()) };
             if error.downcast_ref::<std::io::Error>().is_some() {
                 return Err(error);
             }
