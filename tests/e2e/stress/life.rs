@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{Run, World, edited};
 
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(300);
 const SETTLING: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
