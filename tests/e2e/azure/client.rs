@@ -1,10 +1,6 @@
 //! The client against scripted replies, and against what real Azure answered in the recordings.
 
-use std::{
-    io::{BufRead, BufReader, Read, Write},
-    net::TcpListener,
-    sync::mpsc::{Receiver, channel},
-};
+use std::sync::mpsc::Receiver;
 
 use cloudup_clouds::{
     Class, Environment, Limiters,
@@ -12,50 +8,20 @@ use cloudup_clouds::{
 };
 use serde_json::{Value, json};
 
-use crate::harness::{World, shared};
+use crate::harness::{
+    World,
+    scripted::{reply, serve},
+    shared,
+};
 
 const DISK: &str = "/subscriptions/s/resourceGroups/g/providers/Microsoft.Compute/disks/d";
 
-/// Gives the replies in order, with `@` in a body standing for its own address. Reports each
-/// request as `METHOD target`, with ` +token` if it had one.
 fn scripted(replies: Vec<Value>) -> (Client, Receiver<String>) {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
+    let (url, requests) = serve(replies);
     let variables =
         [("AZURE_RESOURCE_MANAGER_ENDPOINT", url.as_str()), ("AZURE_ACCESS_TOKEN", "t")];
     let client = Client::new(&Environment::from_iter(variables), None, &Limiters::default());
-    let (report, requests) = channel();
-    std::thread::spawn(move || {
-        for reply in replies {
-            let mut stream = BufReader::new(listener.accept().unwrap().0);
-            let head: Vec<String> =
-                (&mut stream).lines().map(Result::unwrap).take_while(|it| !it.is_empty()).collect();
-            let header = |name: &str| head.iter().find_map(|line| line.strip_prefix(name));
-            let length = header("content-length: ").map_or(0, |length| length.parse().unwrap());
-            stream.read_exact(&mut vec![0; length]).unwrap();
-            let token = header("authorization: ").map_or("", |_| " +token");
-            report.send(head[0].replace(" HTTP/1.1", token)).ok();
-
-            let body = match &reply["response_body"] {
-                Value::Null => String::new(),
-                Value::String(text) => text.clone(),
-                body => body.to_string().replace("\"@", &format!("\"{url}")),
-            };
-            let mut answer = format!("HTTP/1.1 {} \r\nconnection: close\r\n", reply["status"]);
-            for name in ["location", "azure-asyncoperation"] {
-                answer.extend(
-                    reply["response_headers"][name].as_str().map(|it| format!("{name}: {it}\r\n")),
-                );
-            }
-            write!(stream.get_mut(), "{answer}content-length: {}\r\n\r\n{body}", body.len())
-                .unwrap();
-        }
-    });
     (client.unwrap(), requests)
-}
-
-fn reply(status: u16, body: Value) -> Value {
-    json!({"status": status, "response_body": body})
 }
 
 fn refusal(status: u16, code: &str) -> Value {
@@ -137,6 +103,22 @@ fn a_busy_network_is_waited_for() {
         refusal(429, "RetryableErrorDueToAnotherOperation"),
     ];
     patch(&scripted([&busy[..], &[reply(200, json!({}))]].concat()).0).unwrap();
+}
+
+#[test]
+fn a_deletion_that_loses_a_race_is_sent_again() {
+    let race = "The request failed due to conflict with a concurrent request.";
+    let (client, requests) = scripted(vec![
+        reply(409, json!({"error": {"code": "Conflict", "message": race}})),
+        accepted(),
+        reply(200, json!({"status": "Canceled", "error": {"code": "OperationPreempted"}})),
+        reply(200, Value::Null),
+        refusal(409, "Conflict"),
+    ]);
+    let delete = || World::block_on(client.delete(&Id::new(DISK)));
+    delete().unwrap();
+    assert_eq!(requests.try_iter().filter(|it| it.starts_with("DELETE")).count(), 3);
+    assert_eq!(delete().unwrap_err().code, "Conflict", "any other conflict lasts");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod kubernetes;
 mod operator;
 mod run;
+pub mod scripted;
 mod terraform;
 mod world;
 

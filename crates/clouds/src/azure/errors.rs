@@ -25,7 +25,10 @@ impl Dialect for Arm {
 /// Reads the `error` object of a reply or of a failed operation.
 pub(super) fn read(error: &Value, otherwise: Class) -> Error {
     let code = error["code"].as_str().unwrap_or_default();
+    let is_race = error["message"].as_str().is_some_and(|it| it.contains("concurrent request"));
     let class = match code {
+        // As when two instances of a scale set are deleted at once. The code has lasting uses too.
+        "Conflict" if is_race => Class::Busy,
         "AnotherOperationInProgress"
         | "RetryableError"
         | "RetryableErrorDueToAnotherOperation"

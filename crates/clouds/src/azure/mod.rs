@@ -104,14 +104,7 @@ impl Client {
                 None => self.get(id).await,
             }
         };
-        let mut backoff = Backoff::up_to(Duration::from_secs(5));
-        for _ in 1..MOST_CONFLICTS {
-            match retry(attempt).await {
-                Err(error) if error.class == Class::Conflict => backoff.pause().await,
-                result => return result,
-            }
-        }
-        retry(attempt).await
+        outlast_conflicts(attempt).await
     }
 
     /// Changes only the fields in `body`.
@@ -120,10 +113,11 @@ impl Client {
         retry(|| self.perform(&request, id)).await.map(drop)
     }
 
-    /// Succeeds if the resource is already gone.
+    /// Succeeds if the resource is already gone. Starts over if another write, such as an
+    /// autoscaler's, cancels the deletion.
     pub async fn delete(&self, id: &Id) -> Result<()> {
         let request = self.request(Method::DELETE, id);
-        optional(retry(|| self.perform(&request, id)).await).map(drop)
+        optional(outlast_conflicts(|| self.perform(&request, id)).await).map(drop)
     }
 
     /// Runs an action that does no harm when repeated, and gives its answer if it has one at once.
@@ -187,4 +181,16 @@ impl Client {
         let key = format!("azure {} {} {bucket}", self.endpoint, id.subscription_id());
         request.limited_by(&self.limiters.get(&key, size, Duration::from_secs(seconds)))
     }
+}
+
+/// As [`retry`], and also starts over when someone else's write got in the way.
+async fn outlast_conflicts<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
+    let mut backoff = Backoff::up_to(Duration::from_secs(5));
+    for _ in 1..MOST_CONFLICTS {
+        match retry(&attempt).await {
+            Err(error) if error.class == Class::Conflict => backoff.pause().await,
+            result => return result,
+        }
+    }
+    retry(&attempt).await
 }
