@@ -80,7 +80,7 @@ impl Kind for ServiceAccount {
         let item = match client.send(&request.json(&body)).await {
             // An earlier attempt may have worked although its reply was lost.
             Err(error) if error.class == Class::Exists => {
-                client.get(Service::Iam, &Self::path(project, step.name)).await?
+                client.new_account(&Self::path(project, step.name)).await?
             }
             reply => reply?,
         };

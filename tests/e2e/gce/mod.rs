@@ -2,6 +2,7 @@
 
 mod changes;
 mod checks;
+mod client;
 mod deletion;
 mod identities;
 mod networks;

@@ -10,6 +10,8 @@ use crate::{Backoff, Class, Error, Result};
 /// Older versions cannot express conditions, and writing one would drop them.
 const VERSION: u8 = 3;
 const PATIENCE: Duration = Duration::from_secs(120);
+/// Shorter, since a login that lacks the permission gets the same answer.
+const DENIAL_PATIENCE: Duration = Duration::from_secs(30);
 
 /// Kept as it came, so that conditions and fields unknown to us are written back unchanged.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -87,7 +89,20 @@ impl Client {
         let mut backoff = Backoff::up_to(Duration::from_secs(5));
         loop {
             match self.edit_once(service, resource, &edit).await {
-                Err(error) if passes(&error, is_new) && backoff.elapsed() < PATIENCE => {
+                Err(error) if backoff.elapsed() < patience(&error, service, is_new) => {
+                    backoff.pause().await;
+                }
+                result => return result,
+            }
+        }
+    }
+
+    /// Reads a service account that has just been made, which IAM may not show yet.
+    pub async fn new_account(&self, path: &str) -> Result<Value> {
+        let mut backoff = Backoff::up_to(Duration::from_secs(5));
+        loop {
+            match self.get(Service::Iam, path).await {
+                Err(error) if backoff.elapsed() < patience(&error, Service::Iam, true) => {
                     backoff.pause().await;
                 }
                 result => return result,
@@ -114,10 +129,16 @@ impl Client {
     }
 }
 
-fn passes(error: &Error, is_new: bool) -> bool {
+fn patience(error: &Error, service: Service, is_new: bool) -> Duration {
     let is_unseen = error.class == Class::NotFound
         || (error.status == Some(400) && error.message.contains("does not exist"));
-    matches!(error.class, Class::Conflict | Class::Exists) || (is_new && is_unseen)
+    match error.class {
+        Class::Conflict | Class::Exists => PATIENCE,
+        // IAM also answers 403 for an account that it cannot see yet.
+        Class::Denied if is_new && service == Service::Iam => DENIAL_PATIENCE,
+        _ if is_new && is_unseen => PATIENCE,
+        _ => Duration::ZERO,
+    }
 }
 
 #[cfg(test)]
