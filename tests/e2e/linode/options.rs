@@ -57,6 +57,7 @@ fn a_public_interface_comes_first_unless_it_is_declined() {
             body["image"].is_string() && body["label"].as_str().unwrap().starts_with(group)
         };
         let body = requests.iter().map(|it| &it.body).find(is_machine).unwrap();
+        assert_eq!(body["network_helper"], true);
         let kind = |it: &Value| if it["public"].is_object() { "public" } else { "vpc" };
         body["interfaces"].as_array().unwrap().iter().map(kind).collect::<Vec<_>>()
     };

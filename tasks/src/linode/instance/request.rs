@@ -38,6 +38,8 @@ pub(super) async fn body(instance: &Instance, step: &Step<'_, Instance>) -> Resu
     });
     if instance.interface_generation == NEWER_INTERFACES {
         body["interfaces"] = newer_interfaces(instance, subnet, firewall);
+        // It gives the system its VPC address, and the account's default may be off.
+        body["network_helper"] = true.into();
     } else {
         body["interfaces"] = legacy_interfaces(instance, subnet);
         body["firewall_id"] = firewall.into();
