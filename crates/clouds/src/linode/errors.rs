@@ -61,6 +61,8 @@ fn class(reply: &Reply, entries: &[Entry]) -> Class {
     let says = |words| entries.iter().any(|entry| entry.says(words));
     match reply.status {
         400 if says("linode busy") => Class::Busy,
+        // A volume goes in the configuration that was booted last, so a new machine has none.
+        400 if says("choose a configuration profile") => Class::Busy,
         // The proxy in front of the API sometimes answers for it, in HTML.
         400 if entries.is_empty() => Class::Transient,
         400 if entries.iter().any(Entry::is_duplicate) => Class::Exists,
@@ -92,6 +94,7 @@ mod tests {
         let reason = |reason: &str| format!(r#"{{"errors":[{{"reason":"{reason}"}}]}}"#);
         for (status, body, class) in [
             (400, reason("Linode busy."), Class::Busy),
+            (400, reason("Couldn't choose a configuration profile"), Class::Busy),
             (400, "<html>nginx</html>".to_owned(), Class::Transient),
             (400, reason("Label must be unique among your linodes"), Class::Exists),
             (400, reason("Account Limit reached. Please open a support ticket."), Class::Permanent),
