@@ -15,6 +15,7 @@ use super::{
 
 /// Linode detaches a deleted machine's volumes in its own time.
 const DETACHING: Duration = Duration::from_secs(120);
+const SETTLING: Duration = Duration::from_secs(600);
 const ANOTHER: &str = "keep the old value, or add a volume under another name and copy the data";
 
 pub struct Volume {
@@ -147,6 +148,12 @@ impl Kind for Volume {
             step.cloud.put(&path, &json!({"tags": live.tags})).await?;
         }
         if step.changed("size_gb") {
+            // Only an active volume can grow, and an earlier resize must not pass for this one.
+            let is_active = || async {
+                let volume: wire::Volume = step.cloud.client.get(&path).await?;
+                Ok((volume.status == "active").then_some(()))
+            };
+            poll("the volume to be active", SETTLING, is_active).await?;
             let has_grown = |it: &wire::Volume| it.size >= self.size_gb || it.status == "resizing";
             step.cloud
                 .client

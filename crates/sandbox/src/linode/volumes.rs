@@ -51,6 +51,7 @@ pub fn act(account: &mut Account, id: u64, action: &str, body: &Value) -> Answer
                 "size",
                 "Volumes can only be resized up",
             )?;
+            require(volume["status"] == "active", "size", "The Volume is not active")?;
             account.set(Table::Volumes, id, json!({"size": size, "status": "resizing"}));
             account.later(SECONDS_TO_SETTLE, Table::Volumes, id, json!({"status": "active"}));
         }
