@@ -45,3 +45,9 @@ fn main() -> Result<()> {
     ensure!(overhead <= 1.1 && gain >= 5.0, "the roll is slower than its target");
     Ok(())
 }
+
+/// The clock is simulated, so this does not depend on the computer's speed.
+#[test]
+fn the_schedule_meets_its_targets() -> Result<()> {
+    main()
+}
