@@ -8,6 +8,8 @@ use std::{
 
 use tokio::time::{Instant, sleep_until};
 
+use crate::linode::pace::Pacers;
+
 /// Lets a whole burst through at once, but never more than `requests` in any `window`.
 #[derive(Clone, Debug)]
 pub struct Limiter {
@@ -50,12 +52,16 @@ impl Limiter {
 
 /// The limiters of a process. Clients that are given the same `Limiters` share their quotas.
 #[derive(Clone, Debug, Default)]
-pub struct Limiters(Arc<Mutex<HashMap<String, Limiter>>>);
+pub struct Limiters {
+    fixed: Arc<Mutex<HashMap<String, Limiter>>>,
+    /// Linode's limits are learnt from its replies.
+    pub(crate) linode: Arc<Pacers>,
+}
 
 impl Limiters {
     /// `key` names the cloud, the account and the quota.
     pub fn get(&self, key: &str, requests: usize, window: Duration) -> Limiter {
-        let mut limiters = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut limiters = self.fixed.lock().unwrap_or_else(PoisonError::into_inner);
         limiters.entry(key.to_owned()).or_insert_with(|| Limiter::new(requests, window)).clone()
     }
 }

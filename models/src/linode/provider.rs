@@ -46,7 +46,11 @@ impl Link {
             ssh_keys: config.is_some_and(|config| !config.ssh_keys.is_empty()),
             made_by_kubernetes: config.is_none(),
         };
-        Ok(Self { client: Client::new(connection.environment)?, mark, interests })
+        Ok(Self {
+            client: Client::new(connection.environment, connection.limiters)?,
+            mark,
+            interests,
+        })
     }
 
     fn account(&self) -> Account {

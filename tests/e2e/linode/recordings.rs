@@ -7,7 +7,7 @@ use std::{
 };
 
 use cloudup_clouds::{
-    Class, Dialect, Environment, Reply, Request,
+    Class, Dialect, Environment, Limiters, Reply, Request,
     linode::{Client, Errors},
 };
 use cloudup_engine::{Finder, Graph, Kind, Lifecycles, PlanOptions, Snapshot};
@@ -81,7 +81,10 @@ fn find_in(exchanges: &[Value]) -> Snapshot {
         }
     });
     let mut finder = Finder::default();
-    find(Account::new(Client::new(&environment).unwrap(), mark, interests), &mut finder);
+    find(
+        Account::new(Client::new(&environment, &Limiters::default()).unwrap(), mark, interests),
+        &mut finder,
+    );
     let snapshot = World::block_on(finder.run(&Lifecycles::default(), |_| false)).unwrap();
     std::net::TcpStream::connect(address).unwrap().write_all(b"STOP\r\n\r\n").unwrap();
     server.join().unwrap();

@@ -2,7 +2,7 @@
 
 mod errors;
 mod login;
-mod pace;
+pub(crate) mod pace;
 pub mod wire;
 
 use std::{sync::Arc, time::Duration};
@@ -14,9 +14,10 @@ use serde_json::Value;
 use url::Url;
 
 pub use self::errors::Errors;
-use self::pace::Pacers;
+use self::pace::{Pacer, Pacers, TokenDigest};
 use crate::{
-    Class, Environment, Error, Http, Reply, Request, Result, StaticToken, optional, poll, retry,
+    Class, Environment, Error, Http, Limiters, Reply, Request, Result, StaticToken, optional, poll,
+    retry,
 };
 
 const LARGEST_PAGE: &str = "500";
@@ -31,6 +32,7 @@ pub struct Client {
     http: Http,
     base: Url,
     pacers: Arc<Pacers>,
+    token: TokenDigest,
 }
 
 #[derive(Deserialize)]
@@ -41,10 +43,11 @@ struct Page<T> {
 }
 
 impl Client {
-    pub fn new(environment: &Environment) -> anyhow::Result<Self> {
+    pub fn new(environment: &Environment, limiters: &Limiters) -> anyhow::Result<Self> {
         let login = login::find(environment)?;
         let http = Http::new(environment, Arc::new(StaticToken::new(&login.token)), Errors);
-        Ok(Self { http, base: login.base, pacers: Arc::default() })
+        let (pacers, token) = (limiters.linode.clone(), TokenDigest::of(&login.token));
+        Ok(Self { http, base: login.base, pacers, token })
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
@@ -156,8 +159,12 @@ impl Client {
         Request::to(method, &self.base, path)
     }
 
+    fn pacer(&self, request: &Request) -> Arc<Pacer> {
+        self.pacers.of(&self.token, request)
+    }
+
     async fn send(&self, request: &Request) -> Result<Reply> {
-        let pacer = self.pacers.of(request);
+        let pacer = self.pacer(request);
         let turn = pacer.turn().await;
         self.http.send(request).await.inspect(|reply| turn.answered(reply))
     }

@@ -8,6 +8,7 @@ use std::{
     time::Duration,
 };
 
+use aws_lc_rs::digest::{SHA256, digest};
 use jiff::{SignedDuration, Timestamp, fmt::rfc2822::DateTimeParser};
 use tokio::{
     sync::Notify,
@@ -20,18 +21,30 @@ use crate::{Reply, Request};
 const OPENING_BURST: u64 = 5;
 const LONGEST_WINDOW: Duration = Duration::from_secs(300);
 
-#[derive(Default)]
-pub(super) struct Pacers(Mutex<HashMap<String, Arc<Pacer>>>);
+/// Stands for a token, which is what Linode counts requests by.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct TokenDigest(Vec<u8>);
 
-impl Pacers {
-    pub fn of(&self, request: &Request) -> Arc<Pacer> {
-        let without_ids = request.url.path().replace(|c: char| c.is_ascii_digit(), "");
-        let mut pacers = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        pacers.entry(format!("{} {without_ids}", request.method)).or_default().clone()
+impl TokenDigest {
+    pub fn of(token: &str) -> Self {
+        Self(digest(&SHA256, token.as_bytes()).as_ref().to_vec())
     }
 }
 
-#[derive(Default)]
+/// One pacer for each token and operation.
+#[derive(Debug, Default)]
+pub(crate) struct Pacers(Mutex<HashMap<(TokenDigest, String), Arc<Pacer>>>);
+
+impl Pacers {
+    pub(super) fn of(&self, token: &TokenDigest, request: &Request) -> Arc<Pacer> {
+        let without_ids = request.url.path().replace(|c: char| c.is_ascii_digit(), "");
+        let operation = format!("{} {without_ids}", request.method);
+        let mut pacers = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        pacers.entry((token.clone(), operation)).or_default().clone()
+    }
+}
+
+#[derive(Debug, Default)]
 pub(super) struct Pacer {
     /// A fair queue, so that requests leave in the order that they came.
     queue: tokio::sync::Mutex<()>,
@@ -39,7 +52,7 @@ pub(super) struct Pacer {
     changed: Notify,
 }
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 struct Allowance {
     limit: Option<u64>,
     in_flight: u64,
@@ -117,6 +130,19 @@ mod tests {
     use futures::future::join_all;
 
     use super::*;
+    use crate::{Environment, Limiters, linode::Client};
+
+    #[test]
+    fn clients_share_a_pace_only_if_they_share_a_token() {
+        let limiters = Limiters::default();
+        let pacer = |token: &str| {
+            let environment = Environment::default().with("LINODE_TOKEN", token);
+            let client = Client::new(&environment, &limiters).unwrap();
+            client.pacer(&client.request(http::Method::POST, "linode/instances"))
+        };
+        assert!(Arc::ptr_eq(&pacer("first-token"), &pacer("first-token")));
+        assert!(!Arc::ptr_eq(&pacer("first-token"), &pacer("second-token")));
+    }
 
     /// Twenty creates in each 15 s, each answered after 1.5 s, by a server whose clock is years
     /// from ours.
