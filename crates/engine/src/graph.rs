@@ -25,6 +25,7 @@ pub struct Graph {
     pub(crate) repeated: Vec<Key>,
     pub(crate) kept: HashSet<Key>,
     pub(crate) held: HashMap<Key, String>,
+    pub(crate) retired: HashMap<Key, String>,
     pub(crate) warnings: Vec<String>,
 }
 
@@ -73,6 +74,11 @@ impl Graph {
     /// Shows the update or deletion of a resource but does not do it, even with `--prune`.
     pub fn hold(&mut self, found: &Key, reason: impl Into<String>) {
         self.held.insert(found.clone(), reason.into());
+    }
+
+    /// Holds the deletion of a resource, and of what is attached to it, until `--prune`.
+    pub fn retire(&mut self, found: &Key, reason: impl Into<String>) {
+        self.retired.insert(found.clone(), reason.into());
     }
 
     pub fn warn(&mut self, warning: impl Into<String>) {

@@ -1,11 +1,18 @@
 //! `update cluster`: find, build, plan, and apply.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context as _, Result};
 use cloudup_api::{Config, Document, Group, Role};
-use cloudup_engine::{Graph, Lifecycles, Plan, PlanOptions, Report};
-use cloudup_models::{Context, Ledger, pools::Move};
+use cloudup_engine::{Graph, Key, Lifecycles, Plan, PlanOptions, Report};
+use cloudup_models::{
+    Context, Ledger,
+    pools::{self, Move},
+};
 use cloudup_state::{State, Writer};
 use itertools::Itertools;
 
@@ -106,9 +113,16 @@ impl Intent {
     ) -> Result<(Graph, Plan)> {
         let context =
             Context::new(&self.config, &self.ledger, &survey.snapshot, session.cloud_only);
-        let graph = cloudup_models::build(&Context { roll, ..context })?;
+        let mut graph = cloudup_models::build(&Context { roll, ..context })?;
+        for (key, group) in self.left_behind(survey) {
+            graph.retire(&key, format!("group {group} has moved to another mode, zone or cloud"));
+        }
         let plan = cloudup_engine::plan(&graph, &survey.snapshot, &self.options)?;
         Ok((graph, plan))
+    }
+
+    pub(crate) fn left_behind(&self, survey: &Survey) -> BTreeMap<Key, &str> {
+        pools::left_behind(&self.config, &survey.machines(), &survey.fleets())
     }
 
     pub(crate) fn selects(&self, group: &Group) -> bool {

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     bootstrap::{Access, Scalable, Site},
-    pools::{Machine, autoscaler, guards::is_server, slots, wanted_sizes},
+    pools::{Machine, autoscaler, guards::is_server, locations, slots, wanted_sizes},
 };
 
 type ByGroup<'a, T> = HashMap<Option<&'a str>, Vec<&'a Found<T>>>;
@@ -112,7 +112,7 @@ fn managed(
 ) {
     let context = ground.context;
     let is_regional = group.gce.mode == GceMode::Regional;
-    let locations = if is_regional { std::slice::from_ref(&group.region) } else { &group.zones };
+    let locations = locations(group);
     let size = |mig: &&Found<Mig>| Some((Name::parse(&mig.name).location?.into(), mig.spec.size));
     let sizes = wanted_sizes(context, group, locations, existing.iter().filter_map(size).collect());
     let bounds = autoscaler::bounds(group, locations).into_values();

@@ -4,6 +4,7 @@ pub mod autoscaler;
 mod fleet;
 pub mod guards;
 mod machine;
+mod places;
 mod roll_hash;
 mod rolls;
 mod sizes;
@@ -13,6 +14,7 @@ use cloudup_api::Group;
 
 pub use fleet::Fleet;
 pub use machine::{Machine, MachineState};
+pub use places::{left_behind, locations};
 pub use roll_hash::{Inputs, roll_hash};
 pub use rolls::Rolls;
 pub use sizes::{ZoneSizes, spread};

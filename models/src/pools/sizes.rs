@@ -17,6 +17,11 @@ pub fn spread(total: u32, zones: &[String]) -> ZoneSizes {
 /// The live sizes, moved as little as it takes to bring their total within the bounds. A fixed
 /// size or a change of zones spreads the machines anew.
 pub(super) fn within(min: u32, max: u32, zones: &[String], mut live: ZoneSizes) -> ZoneSizes {
+    // Once the group runs in all of its zones, what it left elsewhere must not be counted again.
+    let present: Option<Vec<u32>> = zones.iter().map(|zone| live.get(zone).copied()).collect();
+    if present.is_some_and(|sizes| sizes.iter().any(|size| *size > 0)) {
+        live.retain(|zone, _| zones.contains(zone));
+    }
     let live_total = live.values().fold(0, |sum: u32, size| sum.saturating_add(*size));
     let total = live_total.min(max).max(min);
     let even = spread(total, zones);

@@ -236,3 +236,14 @@ fn the_join_token_is_only_in_custom_data_and_only_the_control_plane_has_an_ident
         all(&world, "roleAssignments").iter().map(|it| it["properties"]["scope"].clone()).collect();
     assert_eq!(scopes, [group["id"].clone(), group["id"].clone()]);
 }
+
+#[test]
+fn a_group_that_moves_to_another_subnet_loses_no_machine() {
+    let two = "10.0.0.0/24}, {name: other, region: eastus, cidr: 10.0.1.0/24}";
+    let nodes_in = |subnet: &str| {
+        let all = manifests(&format!("minSize: 1, subnets: [{subnet}]"));
+        all.replace("10.0.0.0/24}", two).replace("role: Master", "role: Master, subnets: [main]")
+    };
+    let world = running(&nodes_in("main"));
+    assert_eq!(world.plan(&nodes_in("other")).actions(), ["update azure.ScaleSet"]);
+}

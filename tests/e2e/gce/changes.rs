@@ -285,3 +285,27 @@ fn an_etcd_disk_gets_faster_in_place() {
     assert_eq!(world.converge(&with_iops(4000)).actions(), ["update gce.Disk"]);
     assert_eq!(world.one("disks", "etcd")["provisionedIops"], "4000");
 }
+
+#[test]
+fn a_group_that_changes_mode_or_zone_keeps_its_old_machines_until_pruned() {
+    let world = World::new();
+    let nodes =
+        |spec: &str| cluster("") + &group("nodes", &format!("minSize: 1, maxSize: 5, {spec}"));
+    world.converge(&nodes("gce: {mode: Zonal}"));
+    for spec in [
+        "gce: {mode: Regional}",
+        "gce: {mode: Standalone}",
+        "gce: {mode: Zonal}",
+        "zones: [us-central1-b]",
+    ] {
+        let (before, moved) = (ids(&machines(&world, 2)), nodes(spec));
+        world.update(&moved, "--yes").ok().says("group nodes has moved").says("--prune");
+        let after = ids(&machines(&world, 3));
+        assert!(before.iter().all(|id| after.contains(id)), "{spec}");
+        let again = world.plan(&moved).actions();
+        assert!(again.iter().all(|action| action.starts_with("held")), "{spec}: {again:?}");
+        world.run("rolling-update cluster demo.k8s.local").says("cannot roll before");
+        world.update(&moved, "--yes --prune").ok();
+    }
+    machines(&world, 2);
+}

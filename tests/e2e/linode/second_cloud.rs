@@ -31,3 +31,19 @@ fn each_firewall_admits_just_what_the_other_cloud_needs() {
     world.delete();
     assert_eq!(world.dump()["linode"], before["linode"]);
 }
+
+#[test]
+fn a_group_that_moves_to_another_region_or_cloud_keeps_its_old_machines_until_pruned() {
+    let (world, here) = (World::new(), example("multi-cloud.yaml"));
+    world.converge(&here);
+    let far = edited(&here, "name: edge, cloudProvider", "name: far, cloudProvider");
+    let far = edited(&edited(&far, "us-ord", "us-sea"), "[edge]", "[far]");
+    let on_google = edited(&far, "[far]", "[main]\n  zones: [us-central1-a]");
+    let on_google = edited(&on_google, "g6-standard-2", "e2-medium");
+    for (moved, meanwhile, in_the_end) in [(far, 4, 2), (on_google, 2, 0)] {
+        world.update(&moved, "--yes").ok().says("group edge has moved");
+        assert_eq!(all(&world, "instances").len(), meanwhile);
+        world.update(&moved, "--yes --prune").ok();
+        assert_eq!(all(&world, "instances").len(), in_the_end);
+    }
+}

@@ -1,7 +1,7 @@
 //! Picks the resources to delete, and holds those that must not go yet.
 
-use super::{Action, Decision, Planner, Refusal};
-use crate::{Holds, Key, Lifecycle, Owner, erased::Seen};
+use super::{Action, Decision, Existing, Planner, Refusal};
+use crate::{Holds, Key, Lifecycle, Owner};
 
 impl Planner<'_> {
     pub(super) fn remove_unwanted(&mut self) {
@@ -23,7 +23,7 @@ impl Planner<'_> {
             decision.change.reason = seen.evidence.map(str::to_owned);
             let unseen_user =
                 unread.map(|it| format!("{} could not be read and may use it", it.name));
-            if let Some(reason) = self.reason_to_hold(key, seen).or(unseen_user) {
+            if let Some(reason) = self.reason_to_hold(key, found).or(unseen_user) {
                 decision.hold(reason);
             }
             self.decisions.insert(key.clone(), decision);
@@ -32,7 +32,8 @@ impl Planner<'_> {
         self.drop_needless_preparations();
     }
 
-    fn reason_to_hold(&self, key: &Key, seen: &Seen<'_>) -> Option<String> {
+    fn reason_to_hold(&self, key: &Key, found: &Existing<'_>) -> Option<String> {
+        let seen = &found.seen;
         if let Some(why) = seen.protection {
             return Some(format!("it is protected: {why}"));
         }
@@ -44,7 +45,11 @@ impl Planner<'_> {
             _ if options.teardown => None,
             (Holds::ClusterData, _) => Some("it holds the cluster's data".to_owned()),
             (_, Some(group)) => Some(format!("group {group} is no longer in the manifests")),
-            _ => None,
+            _ => [key]
+                .into_iter()
+                .chain(&found.uses)
+                .find_map(|it| self.graph.retired.get(it))
+                .cloned(),
         };
         why.map(|why| format!("{why}; --prune deletes it")).or(self.graph.held.get(key).cloned())
     }

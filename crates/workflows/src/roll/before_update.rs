@@ -46,6 +46,13 @@ pub(crate) fn stale_machines(planned: &Planned) -> Vec<Stale> {
         .iter()
         .filter(|change| change.action == cloudup_engine::Action::Delete)
         .map(cloudup_engine::Change::key)
+        .chain(
+            planned
+                .plan
+                .held()
+                .map(cloudup_engine::Change::key)
+                .filter(|key| !planned.graph.contains(key)),
+        )
         .collect();
     let mut machines = planned.survey.machines();
     machines.retain(|it| it.state != MachineState::Deleting && !going.contains(&it.resource));
@@ -84,9 +91,7 @@ pub(super) fn sizes(
             .filter(|it| it.group == group.name && it.state != MachineState::Deleting);
         own.for_each(|machine| *live.entry(machine.zone.clone()).or_default() += 1);
     }
-    let is_whole = live.len() == 1 && !live.keys().any(|zone| group.zones.contains(zone));
-    let zones = if is_whole { live.keys().cloned().collect() } else { group.zones.clone() };
-    let wanted = pools::wanted_sizes(context, group, &zones, live.clone());
+    let wanted = pools::wanted_sizes(context, group, pools::locations(group), live.clone());
     (live, wanted)
 }
 

@@ -154,6 +154,15 @@ impl Inspection {
     }
 
     fn require_rollable(&self) -> Result<()> {
+        let moving = status::moving_groups(&self.planned);
+        if let Some((_, group)) = self.with_work().find(|(_, it)| moving.contains(it.name.as_str()))
+        {
+            bail!(
+                "group {} has moved, and still has its old machines\n\
+                 help: remove them with `cloudup update cluster --yes --prune` first",
+                group.name
+            );
+        }
         let unapplied = self.groups.iter().filter(|it| !it.is_applied && it.has_work());
         let unapplied = unapplied.map(|it| &it.name).join(", ");
         ensure!(

@@ -188,7 +188,12 @@ impl Inspection {
             .unreachable
             .iter()
             .map(|why| format!("cannot reach Kubernetes, so the Nodes are not known: {why}"));
-        unreachable.chain(unapplied).chain(kept).collect()
+        let moving = moving_groups(&self.planned).into_iter().map(|group| {
+            format!(
+                "group {group} has moved, and cannot roll before `cloudup update cluster --prune`"
+            )
+        });
+        unreachable.chain(unapplied).chain(moving).chain(kept).collect()
     }
 
     pub fn has_work(&self) -> bool {
@@ -217,6 +222,12 @@ impl Inspection {
         let has_changed = counts_changes && !rolls.differences(machine, wanted).is_empty();
         machine.state != MachineState::Deleting && (has_changed || self.is_requested(machine))
     }
+}
+
+/// The groups whose old machines wait for `--prune`. A roll would renew them where they are.
+pub(super) fn moving_groups(planned: &Planned) -> BTreeSet<&str> {
+    let left = planned.intent.left_behind(&planned.survey).into_iter();
+    left.filter(|(key, _)| !planned.graph.contains(key)).map(|(_, group)| group).collect()
 }
 
 struct Facts<'a> {
