@@ -32,7 +32,7 @@ fn images_that_would_not_join_are_refused() {
 
 #[test]
 fn user_data_that_cannot_fit_linode_is_refused() {
-    let noise: String = (0..500).map(|at| cloudup_engine::digest(&at.to_string())).collect();
+    let noise: String = (0..500).map(|at| cloudup_engine::digest(at.to_string())).collect();
     let asset = format!("fileAssets: [{{name: big, content: {noise}}}]");
     refused(&with(&small("linode"), "nodes", &asset), "--yes", "linode takes 16384");
 }

@@ -30,7 +30,7 @@ pub fn shared(path: &str) -> Option<PathBuf> {
     let found = project("../shared").join(path);
     if !found.exists() {
         // `eprintln!` would be hidden, because the test passes.
-        writeln!(std::io::stderr(), "skipped: ../shared/{path} is missing").unwrap();
+        let _ = writeln!(std::io::stderr(), "skipped: ../shared/{path} is missing");
     }
     found.exists().then_some(found)
 }
