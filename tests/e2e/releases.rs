@@ -13,7 +13,7 @@ fn every_releases_store_cloud_and_saved_plan_still_work() {
         let world = World::new();
         Run::of(Command::new("cp").arg("-R").arg(release.join(".")).arg(world.path(""))).ok();
         let run = |arguments: &str| {
-            world.run_bare(&format!("{arguments} --name demo.k8s.local --state . --sandbox"))
+            world.run_bare(&format!("{arguments} --name three.k8s.local --state . --sandbox"))
         };
 
         run("update cluster --detailed-exitcode").ok();
@@ -26,6 +26,6 @@ fn every_releases_store_cloud_and_saved_plan_still_work() {
         run("get keypairs").ok();
         run("update cluster -f planned.yaml --plan plan.json --yes").ok();
         run("update cluster -f planned.yaml --detailed-exitcode").ok();
-        run("delete cluster --yes").ok().says("Deleted demo.k8s.local.");
+        run("delete cluster --yes").ok().says("Deleted three.k8s.local.");
     }
 }
