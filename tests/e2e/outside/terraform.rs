@@ -96,4 +96,15 @@ fn terraform_builds_the_machines_that_a_direct_apply_does() {
     converge(&world, &changed);
     assert!(before.len() > 3);
     assert_eq!(ids(running(&world)), before, "Terraform replaced a machine");
+
+    terraform(&world, "destroy -auto-approve -parallelism=50").fails("prevent_destroy");
+    let guard = regex::Regex::new(r"(prevent_destroy\s*=\s*)true").unwrap();
+    for file in std::fs::read_dir(world.path("infra")).unwrap().map(|it| it.unwrap().path()) {
+        if file.extension().is_some_and(|it| it == "tf") {
+            let text = std::fs::read_to_string(&file).unwrap();
+            std::fs::write(file, &*guard.replace_all(&text, "${1}false")).unwrap();
+        }
+    }
+    terraform(&world, "destroy -auto-approve -parallelism=50").ok();
+    world.run("delete cluster tf.example.com").ok().says("has nothing in the cloud");
 }
