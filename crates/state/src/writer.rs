@@ -152,13 +152,6 @@ impl Writer {
         self.swap(layout::SECRETS, stored, next).await
     }
 
-    pub async fn remove_secret(&self, name: &str) -> Result<()> {
-        let stored = &mut self.files.lock().await.secrets;
-        let mut next = stored.body.clone();
-        next.values.remove(name);
-        self.swap(layout::SECRETS, stored, next).await
-    }
-
     /// Encrypted like the secrets.
     pub async fn save_backup(&self, name: &str, content: &[u8]) -> Result<()> {
         let sealed =

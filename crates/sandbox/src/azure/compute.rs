@@ -220,7 +220,38 @@ pub fn check_acceleration(interface: &Value, size: &Size) -> Answer<()> {
 
 /// A machine's properties, or a scale set's `virtualMachineProfile`.
 pub fn admit_profile(profile: &mut Value, old: &Value, hidden: &mut Hidden) -> Answer<()> {
-    let invalid = |holds, message: &str| require(holds, "InvalidParameter", message);
+    check_login(profile)?;
+    invalid(at(profile, "/storageProfile/imageReference").is_object(), "An image is required.")?;
+    invalid(at(profile, "/storageProfile/osDisk").is_object(), "An OS disk is required.")?;
+
+    if let Some(data) = take(profile, "/osProfile/customData") {
+        let bytes = BASE64_STANDARD.decode(text(&data, "")).ok().filter(|it| it.len() <= 65_535);
+        invalid(
+            bytes.is_some(),
+            "Custom data must be in Base64 encoding and at most 65535 bytes.",
+        )?;
+        hidden.custom_data = bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    }
+    let is_ephemeral = at(profile, "/storageProfile/osDisk/diffDiskSettings").is_object();
+    admit_disks(profile, is_ephemeral)?;
+    if profile["priority"] == "Spot" {
+        invalid(
+            !is_ephemeral || profile["evictionPolicy"] == "Delete",
+            "An ephemeral spot machine must be deleted on eviction.",
+        )?;
+        set_default(profile, "/evictionPolicy", json!("Deallocate"));
+        set_default(profile, "/billingProfile/maxPrice", json!(-1.0));
+    }
+    set_default(profile, "/osProfile/secrets", json!([]));
+    set_default(profile, "/osProfile/linuxConfiguration/provisionVMAgent", json!(true));
+    match FIXED_IN_PROFILE.iter().find(|path| !old.is_null() && at(profile, path) != at(old, path))
+    {
+        Some(path) => Err(Failure::unchangeable(&path.trim_start_matches('/').replace('/', "."))),
+        None => Ok(()),
+    }
+}
+
+fn check_login(profile: &Value) -> Answer<()> {
     let user = key(profile, "/osProfile/adminUsername");
     invalid(!user.is_empty(), "Required parameter 'adminUsername' is missing (null).")?;
     invalid(
@@ -244,19 +275,10 @@ pub fn admit_profile(profile: &mut Value, old: &Value, hidden: &mut Hidden) -> A
     invalid(
         keys.iter().all(is_known),
         "The value of linuxConfiguration.ssh.publicKeys.keyData is invalid.",
-    )?;
-    invalid(at(profile, "/storageProfile/imageReference").is_object(), "An image is required.")?;
-    invalid(at(profile, "/storageProfile/osDisk").is_object(), "An OS disk is required.")?;
+    )
+}
 
-    if let Some(data) = take(profile, "/osProfile/customData") {
-        let bytes = BASE64_STANDARD.decode(text(&data, "")).ok().filter(|it| it.len() <= 65_535);
-        invalid(
-            bytes.is_some(),
-            "Custom data must be in Base64 encoding and at most 65535 bytes.",
-        )?;
-        hidden.custom_data = bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    }
-    let is_ephemeral = at(profile, "/storageProfile/osDisk/diffDiskSettings").is_object();
+fn admit_disks(profile: &mut Value, is_ephemeral: bool) -> Answer<()> {
     let disk = &mut profile["storageProfile"]["osDisk"];
     invalid(
         !is_ephemeral || disk["caching"] == "ReadOnly",
@@ -278,19 +300,9 @@ pub fn admit_profile(profile: &mut Value, old: &Value, hidden: &mut Hidden) -> A
         )?;
         set_default(disk, "/caching", json!("None"));
     }
-    if profile["priority"] == "Spot" {
-        invalid(
-            !is_ephemeral || profile["evictionPolicy"] == "Delete",
-            "An ephemeral spot machine must be deleted on eviction.",
-        )?;
-        set_default(profile, "/evictionPolicy", json!("Deallocate"));
-        set_default(profile, "/billingProfile/maxPrice", json!(-1.0));
-    }
-    set_default(profile, "/osProfile/secrets", json!([]));
-    set_default(profile, "/osProfile/linuxConfiguration/provisionVMAgent", json!(true));
-    match FIXED_IN_PROFILE.iter().find(|path| !old.is_null() && at(profile, path) != at(old, path))
-    {
-        Some(path) => Err(Failure::unchangeable(&path.trim_start_matches('/').replace('/', "."))),
-        None => Ok(()),
-    }
+    Ok(())
+}
+
+fn invalid(holds: bool, message: &str) -> Answer<()> {
+    require(holds, "InvalidParameter", message)
 }

@@ -1,25 +1,21 @@
-//! What all of Compute Engine's kinds do alike: naming, listing, inserting and deleting.
+//! How all of Compute Engine's kinds are named and listed.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fmt,
-    str::FromStr,
-};
+mod json;
+mod target;
 
-use anyhow::{Result, bail};
+use std::{collections::BTreeSet, fmt};
+
+use anyhow::Result;
 use cloudup_clouds::{
-    Class,
-    gce::{Method, Query, Service, entries, relative, text},
+    gce::{Query, Service, relative, text},
     optional,
 };
-use cloudup_engine::{Found, Kind, Labels, Ref, Step};
+use cloudup_engine::{Found, Kind, Ref};
 use futures::future::try_join_all;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{LABEL_PREFIX, Project, mark::Mark};
-
-/// How often to read again after someone else wrote first.
-const MOST_CONFLICTS: usize = 5;
+pub(super) use self::{json::*, target::Target};
+use super::Project;
 
 pub trait Resource: Kind<Cloud = Project> {
     /// As in a URL: `networks`.
@@ -179,113 +175,6 @@ impl Project {
     }
 }
 
-/// The requests about one resource.
-pub(super) struct Target<'a> {
-    project: &'a Project,
-    name: Name<'a>,
-    collection: &'static str,
-}
-
-impl<'a> Target<'a> {
-    pub fn of<T: Resource>(step: &Step<'a, T>) -> Self {
-        Self::named::<T>(step.cloud, step.name)
-    }
-
-    pub fn named<T: Resource>(project: &'a Project, name: &'a str) -> Self {
-        Self { project, name: Name::parse(name), collection: T::COLLECTION }
-    }
-
-    pub fn path(&self) -> String {
-        self.name.path(&self.project.id, self.collection)
-    }
-
-    pub async fn insert(&self, body: Value) -> Result<Value> {
-        self.insert_marked(self.project.identity.mark(), body).await
-    }
-
-    pub async fn insert_marked(&self, mark: Mark, body: Value) -> Result<Value> {
-        let parent = self.name.parent(&self.project.id, self.collection);
-        let body = self.whole(&mark, body);
-        match self.project.client.call(Method::POST, &parent, &body).await {
-            // Lists can lag behind what an interrupted run has just made.
-            Err(error) if error.class == Class::Exists => match self.get().await {
-                Ok(now) if now["description"] == body["description"] => {
-                    Ok(json!({"targetId": now["id"]}))
-                }
-                _ => Err(error.into()),
-            },
-            outcome => Ok(outcome?),
-        }
-    }
-
-    /// Replaces the resource, which resets every field that `body` leaves out.
-    pub async fn put(&self, body: Value) -> Result<()> {
-        let body = self.whole(&self.project.identity.mark(), body);
-        self.write(Method::PUT, "", body).await
-    }
-
-    fn whole(&self, mark: &Mark, body: Value) -> Value {
-        let own = json!({"name": self.name.short, "description": mark.written()});
-        compact(merged(body, own))
-    }
-
-    pub async fn get(&self) -> Result<Value> {
-        Ok(self.project.client.get(Service::Compute, &self.path()).await?)
-    }
-
-    pub async fn post(&self, verb: &str, body: Value) -> Result<()> {
-        self.write(Method::POST, verb, body).await
-    }
-
-    pub async fn write(&self, method: Method, verb: &str, body: Value) -> Result<()> {
-        let path = format!("{}/{verb}", self.path());
-        Ok(self.project.client.call(method, &path, &body).await.map(drop)?)
-    }
-
-    /// A `POST` whose arguments go in the query.
-    pub async fn post_query(&self, verb: &str, name: &str, value: &str) -> Result<()> {
-        let (client, path) = (&self.project.client, format!("{}/{verb}", self.path()));
-        let request = client.request(Service::Compute, Method::POST, &path).query(name, value);
-        Ok(client.operate(&request).await.map(drop)?)
-    }
-
-    /// Writes a body made from the resource as it is now, for calls that take a fingerprint.
-    pub async fn edit(
-        &self,
-        method: Method,
-        verb: &str,
-        body: impl Fn(&Value) -> Value,
-    ) -> Result<()> {
-        for _ in 0..MOST_CONFLICTS {
-            let body = body(&self.get().await?);
-            match self.write(method.clone(), verb, body).await {
-                Err(error) if cloudup_clouds::class_of(&error) == Some(Class::Conflict) => {}
-                result => return result,
-            }
-        }
-        bail!("someone else keeps changing {}", self.path())
-    }
-
-    pub async fn set_labels<T: Kind>(&self, step: &Step<'_, T>, wanted: &Labels) -> Result<()> {
-        self.edit_labels(|now| step.labels(wanted, &now)).await
-    }
-
-    pub async fn edit_labels(
-        &self,
-        change: impl Fn(Labels) -> BTreeMap<String, String>,
-    ) -> Result<()> {
-        let body = |now: &Value| {
-            let labels = change(labels(now));
-            json!({"labels": labels, "labelFingerprint": now["labelFingerprint"]})
-        };
-        self.edit(Method::POST, "setLabels", body).await
-    }
-
-    pub async fn delete(&self) -> Result<()> {
-        Ok(self.project.client.delete(&self.path()).await?)
-    }
-}
-
 /// Nothing is in a region that does not exist. The builder reports the region, with its place.
 pub(super) fn in_known_region<T>(
     reply: cloudup_clouds::Result<T>,
@@ -295,61 +184,5 @@ pub(super) fn in_known_region<T>(
             Ok(None)
         }
         other => other.map(Some),
-    }
-}
-
-pub(super) fn mark_of(item: &Value) -> Mark {
-    Mark::read(text(&item["description"]))
-}
-
-/// The name at the end of a link.
-pub(super) fn last(link: &Value) -> &str {
-    text(link).rsplit('/').next().unwrap_or_default()
-}
-
-pub(super) fn optional_text(value: &Value) -> Option<String> {
-    value.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
-}
-
-pub(super) fn strings(list: &Value) -> BTreeSet<String> {
-    entries(list).map(|entry| text(entry).to_owned()).collect()
-}
-
-/// Google writes 64-bit numbers as strings, and smaller ones as numbers.
-pub(super) fn number<N: FromStr>(value: &Value) -> Option<N> {
-    value.as_str().map_or_else(|| value.to_string().parse().ok(), |text| text.parse().ok())
-}
-
-pub(super) fn labels(item: &Value) -> Labels {
-    let labels = item["labels"].as_object().into_iter().flatten();
-    Labels(labels.map(|(key, value)| (key.clone(), text(value).to_owned())).collect())
-}
-
-pub(super) fn users_labels(item: &Value) -> BTreeMap<String, String> {
-    labels(item).0.into_iter().filter(|(key, _)| !key.starts_with(LABEL_PREFIX)).collect()
-}
-
-/// An object with the fields of both.
-pub(super) fn merged(mut object: Value, more: Value) -> Value {
-    if let (Some(fields), Value::Object(more)) = (object.as_object_mut(), more) {
-        fields.extend(more);
-    }
-    object
-}
-
-/// Leaves out nulls and empty collections, which some of Google's checks count as set.
-pub(super) fn compact(value: Value) -> Value {
-    let is_blank = |value: &Value| match value {
-        Value::Array(items) => items.is_empty(),
-        Value::Object(fields) => fields.is_empty(),
-        other => other.is_null(),
-    };
-    match value {
-        Value::Array(items) => items.into_iter().map(compact).collect(),
-        Value::Object(fields) => {
-            let fields = fields.into_iter().map(|(key, value)| (key, compact(value)));
-            Value::Object(fields.filter(|(_, value)| !is_blank(value)).collect())
-        }
-        plain => plain,
     }
 }
