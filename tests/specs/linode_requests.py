@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import jsonschema  # type: ignore[import-untyped]
-import linodecli  # type: ignore[import-not-found]
+import jsonschema
+import linodecli
 
 Json = dict[str, Any]
 
