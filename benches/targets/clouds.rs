@@ -92,7 +92,8 @@ pub fn applies() {
     for size in ["small", "large"] {
         let manifests = workload(&format!("gce-{size}"));
         let world = empty(&manifests);
-        let create = once(&world, APPLY);
+        let mut create = once(&world, APPLY);
+        critical_path::link_addresses(&mut create.requests, &world.dump());
         let references = critical_path::references(&create.requests);
         against_path(&format!("Create, {size}"), &create, &references, 64.0);
         if size == "large" {

@@ -79,6 +79,19 @@ fn mentions(value: &Value) -> BTreeSet<String> {
     }
 }
 
+/// A machine refers to a reserved address by its number. This writes the address's link instead.
+pub fn link_addresses(requests: &mut [Logged], dump: &Value) {
+    for (path, resource) in dump["gce"].as_object().unwrap() {
+        if path.contains("/addresses/") {
+            for request in requests.iter_mut() {
+                let number = resource["address"].to_string();
+                let body = request.body.to_string().replace(&number, &format!("{path:?}"));
+                request.body = serde_json::from_str(&body).unwrap();
+            }
+        }
+    }
+}
+
 pub fn references(creation: &[Logged]) -> References {
     let mut references = References::new();
     for write in writes(creation) {

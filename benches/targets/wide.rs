@@ -14,7 +14,7 @@ const COMMANDS: [(&str, &str); 14] = [
     ("`--save-plan`", "update cluster -f cluster.yaml --save-plan plan.json"),
     (
         "`--target terraform`",
-        "update cluster -f cluster.yaml --target terraform --out terraform --state rendered",
+        "update cluster -f cluster.yaml --target terraform --out terraform --state rendered --yes",
     ),
     ("`convert`", "convert -f cluster.yaml"),
     ("create", APPLY),

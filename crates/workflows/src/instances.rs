@@ -61,8 +61,9 @@ impl Instances {
         machines.sort_by(|one, other| (&one.group, &one.name).cmp(&(&other.group, &other.name)));
 
         let groups = config.groups.iter().filter(|group| is_selected(&group.name));
+        let fleets = survey.fleets();
         let shortfalls =
-            try_join_all(groups.map(|group| shortfall(&survey, group, &machines))).await?;
+            try_join_all(groups.map(|group| shortfall(&survey, group, &fleets, &machines))).await?;
         let instance = |machine: Machine| {
             let group = config.group(&machine.group);
             let wanted = group.map(|group| ledger.rolls.inputs_of(&config, group));
@@ -82,9 +83,14 @@ impl Instances {
     }
 }
 
-async fn shortfall(survey: &Survey, group: &Group, machines: &[Machine]) -> Result<Option<String>> {
+async fn shortfall(
+    survey: &Survey,
+    group: &Group,
+    fleets: &[cloudup_models::pools::Fleet],
+    machines: &[Machine],
+) -> Result<Option<String>> {
     let Some(provider) = survey.provider(group.cloud) else { return Ok(None) };
-    let fleets = provider.fleets(&survey.snapshot).into_iter().filter(|it| it.group == group.name);
+    let fleets = fleets.iter().filter(|it| it.group == group.name);
     let wanted = fleets.map(|fleet| fleet.target).sum::<u32>().max(group.min_size) as usize;
     let own = machines.iter().filter(|machine| machine.group == group.name);
     let running = own.filter(|it| it.state == cloudup_models::pools::MachineState::Running).count();

@@ -12,7 +12,7 @@ use cloudup_kubernetes::{
 };
 use cloudup_models::{
     Ledger,
-    pools::{CONTROL_PLANE, Inputs, Machine, MachineState, Rolls, guards},
+    pools::{CONTROL_PLANE, Fleet, Inputs, Machine, MachineState, Rolls, guards},
 };
 use cloudup_state::State;
 use itertools::Itertools;
@@ -143,8 +143,15 @@ impl Inspection {
         let mut groups: Vec<&Group> = config.groups.iter().collect();
         groups.retain(|group| chosen.as_ref().is_none_or(|chosen| chosen.contains(&group.name)));
         groups.sort_by_key(|group| group.role);
-        let facts =
-            Facts { planned: &planned, machines: &machines, nodes, forced: &forced, applied, only };
+        let facts = Facts {
+            planned: &planned,
+            machines: &machines,
+            fleets: planned.survey.fleets(),
+            nodes,
+            forced: &forced,
+            applied,
+            only,
+        };
         let wanted: BTreeMap<_, _> =
             groups.iter().map(|it| (it.name.clone(), ledger.rolls.inputs_of(config, it))).collect();
         let status = |group: &&Group| Some(facts.group(group, wanted.get(&group.name)?));
@@ -233,6 +240,7 @@ pub(super) fn moving_groups(planned: &Planned) -> BTreeSet<&str> {
 struct Facts<'a> {
     planned: &'a Planned,
     machines: &'a [Machine],
+    fleets: Vec<Fleet>,
     nodes: Option<Nodes>,
     forced: &'a BTreeMap<String, BTreeSet<String>>,
     applied: BTreeMap<String, String>,
@@ -244,8 +252,7 @@ impl Facts<'_> {
     fn group(&self, group: &Group, wanted: &Inputs) -> GroupStatus {
         let (rolls, hash) = (&self.planned.intent.ledger.rolls, wanted.hash());
         let machines = self.machines.iter().filter(|machine| machine.group == group.name);
-        let mut fleets =
-            self.planned.survey.fleets().into_iter().filter(|it| it.group == group.name);
+        let mut fleets = self.fleets.iter().filter(|it| it.group == group.name);
         let pool = if group.role == Role::ControlPlane { CONTROL_PLANE } else { &group.name };
         let mut nodes = machines.clone().filter_map(|machine| self.nodes.as_ref()?.of(machine));
         let is_marked = group.rolling_update.drain_and_terminate && nodes.any(nodes::is_marked);
