@@ -1,9 +1,11 @@
 //! What each cloud implements.
 
+use std::{fs::File, io::BufWriter};
+
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{Clock, Fault, Reply, Request};
+use crate::{Clock, Fault, Reply, Request, storage::Saved};
 
 /// One cloud. It answers one request at a time and never waits: work that takes time is stored
 /// with its deadline, and finished by the first call whose clock has passed it.
@@ -49,7 +51,7 @@ pub(crate) trait Hosted: Send {
     fn dump(&mut self, clock: Clock) -> Value;
     fn refusal(&self, status: u16, clock: Clock) -> Reply;
     fn suffer(&mut self, fault: Fault, request: &Request, clock: Clock) -> Option<Reply>;
-    fn save(&self) -> serde_json::Result<String>;
+    fn save(&self, to: &mut BufWriter<&File>) -> serde_json::Result<()>;
     fn load(&mut self, saved: &str) -> serde_json::Result<()>;
 }
 
@@ -90,8 +92,8 @@ impl<E: Emulator> Hosted for E {
         Emulator::suffer(self, fault, request, clock)
     }
 
-    fn save(&self) -> serde_json::Result<String> {
-        serde_json::to_string(self)
+    fn save(&self, to: &mut BufWriter<&File>) -> serde_json::Result<()> {
+        serde_json::to_writer(to, &Saved { format_version: E::FORMAT, contents: self })
     }
 
     fn load(&mut self, saved: &str) -> serde_json::Result<()> {

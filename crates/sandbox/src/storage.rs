@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{ErrorKind, Write},
+    io::{BufWriter, ErrorKind, IntoInnerError},
     path::PathBuf,
 };
 
@@ -14,9 +14,9 @@ use crate::emulator::Hosted;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Saved {
-    format_version: u32,
-    contents: Box<RawValue>,
+pub(crate) struct Saved<T> {
+    pub format_version: u32,
+    pub contents: T,
 }
 
 pub(crate) struct Storage {
@@ -51,7 +51,7 @@ impl Storage {
                 Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
                 text => text?,
             };
-            let Saved { format_version, contents } = serde_json::from_str(&text)?;
+            let Saved::<&RawValue> { format_version, contents } = serde_json::from_str(&text)?;
             let known = cloud.format();
             ensure!(format_version == known, "its format is {format_version}, not {known}");
             Ok(cloud.load(contents.get())?)
@@ -65,10 +65,10 @@ impl Storage {
     pub fn save(&self, cloud: &dyn Hosted) -> Result<()> {
         let path = self.file_of(cloud);
         let write = || -> Result<()> {
-            let contents = RawValue::from_string(cloud.save()?)?;
-            let saved = serde_json::to_vec(&Saved { format_version: cloud.format(), contents })?;
-            let mut file = tempfile::NamedTempFile::new_in(&self.directory)?;
-            file.write_all(&saved)?;
+            let file = tempfile::NamedTempFile::new_in(&self.directory)?;
+            let mut buffered = BufWriter::with_capacity(1 << 18, file.as_file());
+            cloud.save(&mut buffered)?;
+            buffered.into_inner().map_err(IntoInnerError::into_error)?;
             file.persist(&path)?;
             Ok(())
         };
