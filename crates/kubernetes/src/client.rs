@@ -77,11 +77,23 @@ pub async fn list_all<K>(api: &Api<K>, params: ListParams) -> kube::Result<Vec<K
 where
     K: Clone + Debug + DeserializeOwned,
 {
+    list_where(api, params, |_| true).await
+}
+
+/// For what the server cannot select. Only one page of the others is ever in memory.
+pub(crate) async fn list_where<K>(
+    api: &Api<K>,
+    params: ListParams,
+    is_wanted: fn(&K) -> bool,
+) -> kube::Result<Vec<K>>
+where
+    K: Clone + Debug + DeserializeOwned,
+{
     let mut params = params.limit(PAGE);
     let mut all = Vec::new();
     loop {
         let page = api.list(&params).await?;
-        all.extend(page.items);
+        all.extend(page.items.into_iter().filter(is_wanted));
         params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
         if params.continue_token.is_none() {
             return Ok(all);

@@ -38,6 +38,11 @@ pub fn is_ready(node: &Node) -> bool {
     unready_reason(node).is_none()
 }
 
+/// Whether a pod can change the result. Nearly all of a healthy cluster's pods cannot.
+pub(super) fn matters(pod: &Pod) -> bool {
+    component(pod).is_some() || (critical_class(pod).is_some() && pod_problem(pod).is_some())
+}
+
 impl Validation {
     fn fail(&mut self, kind: &'static str, name: &str, group: Option<&Group>, message: String) {
         self.failures.push(failure(kind, name, group, message));
@@ -69,7 +74,7 @@ impl Validation {
         // A machine with user data of its own may register without a provider id.
         let id = |node: &Node| provider_id(node).unwrap_or_else(|| node.name_any());
         let by_id: HashMap<_, _> = observed.nodes.iter().map(|node| (id(node), node)).collect();
-        let components = components(&observed.pods);
+        let components: Components = observed.pods.iter().filter_map(component).collect();
         let mut group_of_node = HashMap::new();
         let mut unready_workers = Vec::new();
         for group in groups.iter().filter(|group| group.role != Role::Bastion) {
@@ -130,7 +135,7 @@ impl Validation {
     /// Pods on nodes that are gone or not ready are passed over: the node is the cause.
     fn check_pod(&mut self, pod: &Pod, ready_nodes: &HashMap<String, &Group>) {
         let Some(spec) = &pod.spec else { return };
-        let critical = spec.priority_class_name.as_deref().filter(|class| CRITICAL.contains(class));
+        let critical = critical_class(pod);
         let group = spec.node_name.as_ref().map(|node| ready_nodes.get(node).copied());
         if let (Some(class), None | Some(Some(_)), Some(why)) = (critical, group, pod_problem(pod))
         {
@@ -154,14 +159,13 @@ impl Validation {
 /// Pairs of node and control-plane component.
 type Components<'a> = HashSet<(&'a str, &'a str)>;
 
-fn components(pods: &[Pod]) -> Components<'_> {
-    let system = pods.iter().filter(|pod| pod.metadata.namespace.as_deref() == Some(NAMESPACE));
-    system
-        .filter_map(|pod| {
-            let node = pod.spec.as_ref()?.node_name.as_deref()?;
-            Some((node, pod.labels().get("component")?.as_str()))
-        })
-        .collect()
+fn component(pod: &Pod) -> Option<(&str, &str)> {
+    pod.metadata.namespace.as_deref().filter(|it| *it == NAMESPACE)?;
+    Some((pod.spec.as_ref()?.node_name.as_deref()?, pod.labels().get("component")?))
+}
+
+fn critical_class(pod: &Pod) -> Option<&str> {
+    pod.spec.as_ref()?.priority_class_name.as_deref().filter(|class| CRITICAL.contains(class))
 }
 
 fn failure(kind: &'static str, name: &str, group: Option<&Group>, message: String) -> Failure {

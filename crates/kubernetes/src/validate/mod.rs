@@ -14,7 +14,7 @@ use serde::Serialize;
 
 pub use assess::{assess, is_ready, provider_id, unready_reason};
 
-use crate::{list_all, objects};
+use crate::{client::list_where, list_all, objects};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -104,7 +104,7 @@ pub async fn observe(client: &Client) -> Result<Observed> {
     let maps: Api<ConfigMap> = Api::namespaced(client.clone(), objects::NAMESPACE);
     let (nodes, pods, status) = tokio::try_join!(
         list_all(&nodes, ListParams::default()),
-        list_all(&pods, ListParams::default().fields("status.phase!=Succeeded")),
+        list_where(&pods, ListParams::default().fields("status.phase!=Succeeded"), assess::matters),
         maps.get_opt(objects::STATUS),
     )?;
     Ok(Observed { nodes, pods, failed_addons: status.and_then(|map| map.data).unwrap_or_default() })
