@@ -11,6 +11,8 @@ mod critical_path;
 mod fleet;
 mod local;
 mod measure;
+mod stores;
+mod validation;
 mod wide;
 
 fn main() {
@@ -25,6 +27,8 @@ fn main() {
         ("azure", clouds::azure),
         ("quota", clouds::quota),
         ("operator", fleet::operator),
+        ("validate", validation::clusters),
+        ("stores", stores::bucket),
         ("wide", wide::commands),
     ];
     let words: Vec<String> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();

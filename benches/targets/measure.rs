@@ -15,9 +15,10 @@ pub struct Measured {
 }
 
 /// GNU time stands between, because a child's peak memory starts at its parent's.
-pub fn program(world: &World, program: &str, arguments: &str) -> Measured {
+pub fn once_with(world: &World, arguments: &str, variables: &[(&str, String)]) -> Measured {
     let mut command = world.program("time");
-    command.args(["-f", "%M", "-o", "peak", program]).args(arguments.split_whitespace());
+    command.args(["-f", "%M", "-o", "peak", env!("CARGO_BIN_EXE_cloudup")]);
+    command.args(arguments.split_whitespace()).envs(variables.iter().cloned());
     let mut seconds = 0.0;
     let requests = world.requests_during(|| {
         let started = Instant::now();
@@ -30,7 +31,7 @@ pub fn program(world: &World, program: &str, arguments: &str) -> Measured {
 }
 
 pub fn once(world: &World, arguments: &str) -> Measured {
-    program(world, env!("CARGO_BIN_EXE_cloudup"), arguments)
+    once_with(world, arguments, &[])
 }
 
 pub fn median(world: &World, arguments: &str) -> Measured {

@@ -4,6 +4,7 @@ mod kubernetes;
 mod operator;
 mod run;
 pub mod scripted;
+mod server;
 mod terraform;
 mod world;
 
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 pub use kubernetes::Kubernetes;
 pub use operator::Fleet;
 pub use run::Run;
+pub use server::{Server, free_port, minio_variables};
 pub use terraform::terraform;
 pub use world::World;
 

@@ -1,11 +1,6 @@
 //! The state store on emulators that others wrote: MinIO, Azurite and fake-gcs-server.
 
-use std::{
-    net::{TcpListener, TcpStream},
-    process::{Child, Command, Stdio},
-    sync::LazyLock,
-    time::Duration,
-};
+use std::sync::LazyLock;
 
 use axum::{
     body::Bytes,
@@ -15,36 +10,9 @@ use axum::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 
 use crate::{
-    harness::{Run, World, tool},
+    harness::{Run, Server, World, free_port, minio_variables, tool},
     state::{CREATE, NAME, twenty_writers_lose_nothing},
 };
-
-struct Server(Child);
-
-impl Server {
-    fn start(command: &mut Command, port: u16) -> Self {
-        let mut server = Self(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
-        for _ in 0..1200 {
-            if TcpStream::connect(("127.0.0.1", port)).is_ok() {
-                return server;
-            }
-            assert_eq!(server.0.try_wait().unwrap(), None, "{command:?} ended");
-            std::thread::sleep(Duration::from_millis(100));
-        }
-        panic!("{command:?} did not start");
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
-}
-
-fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
-}
 
 /// Made once, because making one reads all of the system's certificates.
 fn client() -> &'static reqwest::Client {
@@ -78,18 +46,9 @@ fn works_as_a_store(world: &World, url: &str, variables: &[(&str, &str)]) {
 #[ignore = "needs tests/tools/install"]
 fn minio_holds_an_s3_or_linode_store() {
     let (world, port) = (World::new(), free_port());
-    std::fs::create_dir_all(world.path("minio/bucket")).unwrap();
-    let mut minio = world.bare(tool("minio"));
-    minio.args(["server", "--quiet", "--address", &format!("127.0.0.1:{port}"), "minio"]);
-    minio.envs([("MINIO_UPDATE", "off"), ("MINIO_BROWSER", "off")]);
-    minio.envs([("MINIO_ROOT_USER", "tester"), ("MINIO_ROOT_PASSWORD", "test-password")]);
-    let _server = Server::start(&mut minio, port);
-    let endpoint = format!("http://127.0.0.1:{port}");
-    let variables = [
-        ("S3_ENDPOINT", &*endpoint),
-        ("S3_ACCESS_KEY_ID", "tester"),
-        ("S3_SECRET_ACCESS_KEY", "test-password"),
-    ];
+    let _server = Server::minio(&world, port);
+    let variables = minio_variables(port);
+    let variables = variables.each_ref().map(|(name, value)| (*name, value.as_str()));
     works_as_a_store(&world, "s3://bucket/team", &variables);
     Run::of(world.command(&format!("{CREATE} --state linode://bucket")).envs(variables)).ok();
 }
