@@ -35,8 +35,8 @@ pub struct Cloud {
     pub manifests: &'static str,
     /// The machine types before and after the change.
     types: (&'static str, &'static str),
-    /// The census after each job of a life in which nothing went wrong.
-    undisturbed: OnceLock<Vec<Census>>,
+    /// The writes of each job, and the census after it, in a life in which nothing went wrong.
+    undisturbed: OnceLock<Vec<(u64, Census)>>,
 }
 
 pub static GCE: Cloud =
@@ -63,16 +63,20 @@ impl Cloud {
         edited(&changed, "sshAccess: [203.0.113.0/24]", "sshAccess: [198.51.100.0/24]")
     }
 
-    fn undisturbed(&'static self, job: Job) -> &'static Census {
+    pub fn writes(&'static self, job: Job) -> u64 {
+        self.undisturbed(job).0
+    }
+
+    fn undisturbed(&'static self, job: Job) -> &'static (u64, Census) {
         let live = || {
             let life = Life::new(self);
             let censuses = JOBS.map(|job| {
-                Run::of(&mut life.command(job)).ok();
+                let requests = life.world.requests_during(|| Run::of(&mut life.command(job)).ok());
                 // The slowest machine runs 60 ms after it was asked for.
                 sleep(Duration::from_millis(300));
-                life.census()
+                (requests.iter().filter(|it| it.write).count() as u64, life.census())
             });
-            assert!(censuses[0] != censuses[1] && censuses[2] != censuses[3]);
+            assert!(censuses[0].1 != censuses[1].1 && censuses[2].1 != censuses[3].1);
             censuses.to_vec()
         };
         &self.undisturbed.get_or_init(live)[job as usize]
@@ -136,7 +140,7 @@ impl Life {
         sandbox.set_faults(faults);
         let (mut child, started) = (self.start(job), Instant::now());
         let frozen =
-            || async { tokio::time::timeout(Duration::from_millis(5), sandbox.frozen()).await };
+            || async { tokio::time::timeout(Duration::from_millis(25), sandbox.frozen()).await };
         let mut status = None;
         while status.is_none() && started.elapsed() < PATIENCE && World::block_on(frozen()).is_err()
         {
@@ -164,7 +168,7 @@ impl Life {
     /// The cloud must be as an undisturbed job leaves it, with nothing left to do.
     #[track_caller]
     pub fn verify(&self, job: Job) {
-        let (wanted, started) = (self.cloud.undisturbed(job), Instant::now());
+        let (wanted, started) = (&self.cloud.undisturbed(job).1, Instant::now());
         while self.census() != *wanted && started.elapsed() < SETTLING {
             sleep(Duration::from_millis(50));
         }

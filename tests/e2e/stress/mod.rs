@@ -4,3 +4,4 @@ mod crashes;
 mod faults;
 mod interruptions;
 mod life;
+mod seeds;
