@@ -1,6 +1,8 @@
 //! Previews and applies under the timing profile.
 
-use cloudup_sandbox::Timing;
+use std::time::{Duration, SystemTime};
+
+use cloudup_sandbox::{Logged, Timing};
 use serde_json::json;
 
 use crate::{
@@ -112,9 +114,7 @@ fn change_one_group(manifests: &str) {
     let run = once(&world, APPLY);
     let over = run.seconds - critical_path::seconds(&run.requests, &references);
     at_most("Change one group of 100, over its critical path", over, 0.5, " s");
-    let names = |it: &&cloudup_sandbox::Logged| {
-        format!("{} {}", it.path, it.body["name"]).contains("nodes-000")
-    };
+    let names = |it: &&Logged| format!("{} {}", it.path, it.body["name"]).contains("nodes-000");
     let others = run.requests.iter().filter(|it| it.write && !names(it)).count();
     at_most("… writes to anything else", others as f64, 0.0, "");
 }
@@ -156,28 +156,39 @@ pub fn azure() {
     };
     let many = median(&created(&(small + &(0..50).map(group).collect::<String>())), NO_CHANGE);
     figure("Nothing to change, Azure with 52 scale sets", many.seconds, " s");
-    let more = (many.requests.len() - few.requests.len()) as f64;
-    at_most("… more requests for each scale set", more / 50.0, 2.0, "");
+    // Azure chooses where a list is cut, and a further page serves many scale sets.
+    let further_pages = |run: &Measured| {
+        let is_further = |it: &&Logged| it.query.iter().any(|(name, _)| name == "$skiptoken");
+        run.requests.iter().filter(is_further).count()
+    };
+    let lists = |run: &Measured| run.requests.len() - further_pages(run);
+    at_most("… more lists for each scale set", (lists(&many) - lists(&few)) as f64 / 50.0, 2.0, "");
+    figure("… further pages, of all lists", further_pages(&many) as f64, "");
 }
 
-/// The least time is that until the last minute's writes may be sent, plus a group's creation.
+/// Quotas refill on the minute, so the run starts on one. The least time is then that until the
+/// busier quota, the global one or the region's, admits its last write, plus a group's creation.
 pub fn quota() {
     const A_MINUTE: f64 = 1500.0;
     let world = empty(&workload("gce-1000"));
     let limits = json!({"requestsPerMinute": A_MINUTE as u32});
     assert_eq!(world.sandbox.call("PUT", "/sandbox/gce/settings", limits).status, 200);
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs_f64();
+    std::thread::sleep(Duration::from_secs_f64(60.0 - now % 60.0));
     let run = once(&world, APPLY);
-    let writes = run
+    let (global, regional): (Vec<_>, Vec<_>) = run
         .requests
         .iter()
-        .filter(|it| it.write && it.status == 200 && it.path.starts_with("/compute/"));
-    let allowed = ((writes.count() as f64 / A_MINUTE).ceil() - 1.0) * 60.0 + 15.0;
+        .filter(|it| it.write && it.status == 200 && it.path.starts_with("/compute/"))
+        .partition(|it| it.path.contains("/global/"));
+    let minutes = (global.len().max(regional.len()) as f64 / A_MINUTE).ceil();
+    let allowed = (minutes - 1.0) * 60.0 + 15.0;
     figure("Create, 1,000 groups, at 1,500 requests a minute", run.seconds, " s");
     at_most("… over what that allows", (run.seconds / allowed - 1.0) * 100.0, 10.0, "%");
     figure("… requests", run.requests.len() as f64, "");
-    figure(
-        "… of which refused",
-        run.requests.iter().filter(|it| it.status >= 400).count() as f64,
-        "",
-    );
+    let refused = run.requests.iter().filter(|it| it.status >= 400).count();
+    figure("… of which refused", refused as f64, "");
+    let waits = run.requests.iter().filter(|it| it.path.contains("/operations/")).count();
+    let each = waits as f64 / (global.len() + regional.len()) as f64;
+    figure("… requests to await each operation", each, "");
 }

@@ -1,6 +1,6 @@
 //! Waiting between attempts.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use tokio::time::{Instant, sleep};
 
@@ -9,6 +9,8 @@ use crate::{Class, Error, Result};
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const LONGEST_POLL_PAUSE: Duration = Duration::from_secs(2);
+/// One attempt that hangs, or waits for a quota, can use up all of a class's patience.
+const FEWEST_TRIES: u32 = 3;
 
 impl Class {
     /// How long an error of this class is worth repeating a request for.
@@ -53,21 +55,31 @@ where
     F: Future<Output = Result<T>>,
 {
     let mut backoff = Backoff::up_to(LONGEST_PAUSE);
-    let mut first_failure = None;
+    // For each class apart, or a minute of throttling would leave no patience for one 503.
+    let mut spent = HashMap::<Class, (u32, Duration)>::new();
+    let mut last_failure: Option<(Class, Instant)> = None;
     loop {
         let error = match attempt().await {
             Err(error) if !error.class.patience().is_zero() => error,
             result => return result,
         };
-        let waited = first_failure.get_or_insert_with(Instant::now).elapsed();
-        if waited.saturating_add(error.retry_after.unwrap_or_default()) > error.class.patience() {
+        if let Some((class, at)) = last_failure.replace((error.class, Instant::now())) {
+            spent.entry(class).or_default().1 += at.elapsed();
+        }
+        let (tries, waited) = spent.entry(error.class).or_default();
+        *tries += 1;
+        let (asked, patience) = (error.retry_after.unwrap_or_default(), error.class.patience());
+        if asked > patience || (*tries >= FEWEST_TRIES && *waited + asked > patience) {
             // Made permanent, so that an outer `retry` does not start over.
             let message = format!("{}; gave up after {} s", error.message, waited.as_secs());
             return Err(Error { class: Class::Permanent, message, ..error });
         }
         tracing::debug!("trying again: {error}");
-        sleep(error.retry_after.unwrap_or_default()).await;
-        backoff.pause().await;
+        sleep(asked).await;
+        // A growing pause would only make a throttled request late for the refill.
+        if error.class != Class::Throttled || asked.is_zero() {
+            backoff.pause().await;
+        }
     }
 }
 
@@ -100,6 +112,19 @@ mod tests {
         let refill = Instant::now() + Duration::from_secs(61);
         let throttled = || Error::new(Class::Throttled, "", "slow down");
         let attempt = || ready(if Instant::now() < refill { Err(throttled()) } else { Ok(()) });
+        retry(attempt).await.unwrap();
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_long_wait_for_a_quota_leaves_patience_for_server_errors() {
+        let start = Instant::now();
+        let attempt = || {
+            ready(match start.elapsed().as_secs() {
+                0 | 120..150 => Err(Error::new(Class::Transient, "", "try again")),
+                1..120 => Err(Error::new(Class::Throttled, "", "slow down")),
+                _ => Ok(()),
+            })
+        };
         retry(attempt).await.unwrap();
     }
 

@@ -6,7 +6,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 const LONGEST_MESSAGE: usize = 2000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Class {
     Permanent,
     /// The credentials are missing, wrong or expired.
@@ -18,7 +18,7 @@ pub enum Class {
     Exists,
     /// Someone else wrote first: read again before writing again.
     Conflict,
-    /// Refused for now and not carried out, as with a resource that is not ready or still in use.
+    /// Refused for now and not carried out, as with a resource that is not ready, or an outage.
     Busy,
     /// Refused by a rate limit and not carried out.
     Throttled,

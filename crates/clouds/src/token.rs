@@ -62,7 +62,9 @@ impl Tokens {
         {
             return Ok(token.clone());
         }
-        let Token { value, lifetime } = self.source.fetch().await.map_err(login_failure)?;
+        let fetched = self.source.fetch().await;
+        let Token { value, lifetime } =
+            fetched.map_err(|error| login_failure(&error, cached.is_some()))?;
         let usable = lifetime.map(|lifetime| lifetime.saturating_sub(MARGIN).max(lifetime / 2));
         let renew_at = usable.and_then(|usable| Timestamp::now().checked_add(usable).ok());
         *cached = Some((value.clone(), renew_at.unwrap_or(Timestamp::MAX)));
@@ -70,10 +72,13 @@ impl Tokens {
     }
 }
 
-fn login_failure(error: anyhow::Error) -> Error {
-    let class = match crate::class_of(&error) {
+fn login_failure(error: &anyhow::Error, is_renewal: bool) -> Error {
+    // A login that has worked and now gets no answer has met an outage, and not a wrong address.
+    let is_outage = is_renewal && error.chain().any(|cause| cause.is::<reqwest::Error>());
+    let class = match crate::class_of(error) {
         // The request itself was never sent, so it is safe to repeat.
         Some(Class::Transient | Class::Busy | Class::Throttled) => Class::Busy,
+        None if is_outage => Class::Busy,
         _ => Class::Unauthenticated,
     };
     Error::new(class, "", format!("{error:#}"))

@@ -54,7 +54,7 @@ impl Client {
             None => Arc::new(Login::new(environment, tenant, cloud)),
         };
         Ok(Self {
-            http: Http::new(environment, tokens, errors::Arm),
+            http: Http::new(environment, limiters, tokens, errors::Arm),
             endpoint: environment.endpoint("AZURE_RESOURCE_MANAGER_ENDPOINT", cloud.manager)?,
             limiters: limiters.clone(),
             environment: environment.clone(),
@@ -179,7 +179,7 @@ impl Client {
             _ => ("writes", 200, 20),
         };
         let key = format!("azure {} {} {bucket}", self.endpoint, id.subscription_id());
-        request.limited_by(&self.limiters.get(&key, size, Duration::from_secs(seconds)))
+        request.limited_by(self.limiters.get(&key, size, Duration::from_secs(seconds)))
     }
 }
 

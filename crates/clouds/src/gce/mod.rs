@@ -8,11 +8,11 @@ pub mod auth;
 mod compute;
 mod errors;
 mod policy;
+mod quota;
 
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex},
-    time::Duration,
 };
 
 pub use ::http::Method;
@@ -26,10 +26,6 @@ pub use self::{
     policy::Policy,
 };
 use crate::{Environment, Error, Http, Limiters, Request, Result, http::Pages};
-
-/// Quotas differ between projects and can be raised, so this only stops a flood. Once Google
-/// refuses a request, the limiter holds back the rest of its group.
-const REQUESTS_A_MINUTE: usize = 6000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Service {
@@ -61,7 +57,12 @@ impl Client {
             environment.endpoint(&format!("GOOGLE_{service}_CUSTOM_ENDPOINT"), default)
         };
         Ok(Self(Arc::new(Shared {
-            http: Http::new(environment, auth::token_source(environment)?, errors::Google),
+            http: Http::new(
+                environment,
+                limiters,
+                auth::token_source(environment)?,
+                errors::Google,
+            ),
             compute: endpoint("COMPUTE", "https://compute.googleapis.com/compute/v1/")?,
             iam: endpoint("IAM", "https://iam.googleapis.com/v1/")?,
             resource_manager: endpoint(
@@ -84,11 +85,8 @@ impl Client {
             Service::Dns => &self.0.dns,
             Service::SecretManager => &self.0.secret_manager,
         };
-        let project = path.split(['/', ':']).nth(1).unwrap_or_default();
-        let group = if path.contains("/operations/") { "operations" } else { method.as_str() };
-        let quota = format!("gce {project} {service:?} {group}");
-        let limiter = self.0.limiters.get(&quota, REQUESTS_A_MINUTE, Duration::from_secs(60));
-        let request = Request::to(method, base, path).limited_by(&limiter);
+        let limiter = quota::limiter(&self.0.limiters, service, &method, path);
+        let request = Request::to(method, base, path).limited_by(limiter);
         match &self.0.quota_project {
             Some(project) => request.header("x-goog-user-project", project),
             None => request,

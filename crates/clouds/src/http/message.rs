@@ -20,7 +20,7 @@ pub struct Request {
     pub timeout: Duration,
     /// Whether sending it twice does no harm. Starts false for POST and true otherwise.
     pub repeatable: bool,
-    pub limiters: Vec<Limiter>,
+    pub limiter: Option<Limiter>,
     /// The query carries a signature, and is kept out of logs.
     pub signed: bool,
     /// The server holds it open, so it must not keep other requests waiting. The caller bounds
@@ -37,7 +37,7 @@ impl Request {
             headers: Vec::new(),
             body: None,
             timeout: Duration::from_secs(60),
-            limiters: Vec::new(),
+            limiter: None,
             signed: false,
             long_poll: false,
         }
@@ -81,9 +81,8 @@ impl Request {
     }
 
     #[must_use]
-    pub fn limited_by(mut self, limiter: &Limiter) -> Self {
-        self.limiters.push(limiter.clone());
-        self
+    pub fn limited_by(self, limiter: Limiter) -> Self {
+        Self { limiter: Some(limiter), ..self }
     }
 
     pub(super) fn summary(&self) -> String {

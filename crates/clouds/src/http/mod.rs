@@ -2,27 +2,31 @@
 
 mod memory;
 mod message;
+mod reached;
 
 use std::{sync::Arc, time::Duration};
 
 use bytes::BytesMut;
-use futures::future::BoxFuture;
+use futures::{FutureExt, future::BoxFuture};
 use reqwest::{Client, ClientBuilder, NoProxy, Proxy, redirect};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use tokio::sync::{OnceCell, Semaphore};
 
-pub(crate) use self::memory::Pages;
 use self::memory::{Memory, Share};
 pub use self::message::{Reply, Request};
-use crate::{Backoff, Class, Environment, Error, Result, TokenSource, retry, token::Tokens};
+pub(crate) use self::{memory::Pages, reached::Reached};
+use crate::{
+    Backoff, Class, Environment, Error, Limiters, Result, TokenSource, limiter::Attempt, retry,
+    token::Tokens,
+};
 
 /// Over HTTP/1 each request takes a file descriptor, of which a process often has only 1,024.
 const MOST_IN_FLIGHT: usize = 128;
 /// The token that another request fetched may itself be old by the time that this one is resent.
 const MOST_RENEWALS: usize = 8;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
-/// An endpoint that takes no connection is usually a wrong one, so it gets little patience.
+/// An endpoint that has never answered is usually a wrong one, so it gets little patience.
 const CONNECT_PATIENCE: Duration = Duration::from_secs(3);
 
 /// How a cloud words its errors.
@@ -43,6 +47,7 @@ struct Shared {
     tokens: Tokens,
     in_flight: Semaphore,
     memory: Memory,
+    reached: Reached,
     secure: OnceCell<Erased>,
     plain: OnceCell<Erased>,
 }
@@ -53,6 +58,7 @@ type Erased = Box<dyn AsRef<Client> + Send + Sync>;
 impl Http {
     pub fn new(
         environment: &Environment,
+        limiters: &Limiters,
         tokens: Arc<dyn TokenSource>,
         dialect: impl Dialect + 'static,
     ) -> Self {
@@ -62,6 +68,7 @@ impl Http {
             tokens: Tokens::new(tokens),
             in_flight: Semaphore::new(MOST_IN_FLIGHT),
             memory: Memory::default(),
+            reached: limiters.reached.clone(),
             secure: OnceCell::new(),
             plain: OnceCell::new(),
         }))
@@ -72,15 +79,18 @@ impl Http {
     // Boxed, or every task's future would contain this one, in memory and for the compiler.
     pub fn send<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply>> {
         Box::pin(async move {
-            let attempt = || async {
-                match self.authenticated(request).await {
+            let mut attempt = Attempt { is_repeat: false, is_long_poll: request.long_poll };
+            let once = || {
+                let sending = self.paced(request, attempt);
+                attempt.is_repeat = true;
+                sending.map(|result| match result {
                     Err(error) if error.class == Class::Transient && !request.repeatable => {
                         Ok(Err(error))
                     }
                     result => result.map(Ok),
-                }
+                })
             };
-            retry(attempt).await?
+            retry(once).await?
         })
     }
 
@@ -88,10 +98,16 @@ impl Http {
         self.send(request).await?.json()
     }
 
-    async fn authenticated(&self, request: &Request) -> Result<Reply> {
-        for limiter in &request.limiters {
-            limiter.acquire().await;
+    async fn paced(&self, request: &Request, attempt: Attempt) -> Result<Reply> {
+        // Boxed only once its turn has come, since thousands may be waiting.
+        let sending = async { self.authenticated(request).boxed().await };
+        match &request.limiter {
+            Some(limiter) => limiter.pace(attempt, sending).await,
+            None => sending.await,
         }
+    }
+
+    async fn authenticated(&self, request: &Request) -> Result<Reply> {
         let mut token = self.0.tokens.get(None).await?;
         let mut reply = self.exchange(request, &token).await?;
         for _ in 0..MOST_RENEWALS {
@@ -120,9 +136,6 @@ impl Http {
         // Some clouds send the header with every reply, where it means nothing.
         let asked = reply.retry_after().filter(|_| matches!(reply.status, 429 | 503));
         let retry_after = error.retry_after.or(asked);
-        if let (Class::Throttled, Some(pause)) = (error.class, retry_after) {
-            request.limiters.iter().for_each(|limiter| limiter.hold(pause));
-        }
         Error { status: Some(reply.status), request: reply.request, retry_after, ..error }
     }
 
@@ -132,12 +145,17 @@ impl Http {
         let mut backoff = Backoff::up_to(CONNECT_PATIENCE);
         let response = loop {
             match prepare(client, request, token).send().await {
+                // Nothing was sent, so even a request that is not repeatable can wait this out.
+                Err(error) if error.is_connect() && self.0.reached.has(&request.url) => {
+                    return Err(broken(request, error).in_class(Class::Busy));
+                }
                 Err(error) if error.is_connect() && backoff.elapsed() < CONNECT_PATIENCE => {
                     backoff.pause().await;
                 }
                 result => break result.map_err(|error| broken(request, error))?,
             }
         };
+        self.0.reached.add(&request.url);
         let shown = if request.signed { request.url.path() } else { request.url.as_str() };
         tracing::debug!("{} {shown}: {}", request.method, response.status());
         read(request, response, Share::of(&self.0.memory)).await

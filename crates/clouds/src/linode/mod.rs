@@ -45,7 +45,8 @@ struct Page<T> {
 impl Client {
     pub fn new(environment: &Environment, limiters: &Limiters) -> anyhow::Result<Self> {
         let login = login::find(environment)?;
-        let http = Http::new(environment, Arc::new(StaticToken::new(&login.token)), Errors);
+        let http =
+            Http::new(environment, limiters, Arc::new(StaticToken::new(&login.token)), Errors);
         let (pacers, token) = (limiters.linode.clone(), TokenDigest::of(&login.token));
         Ok(Self { http, base: login.base, pacers, token })
     }

@@ -17,7 +17,7 @@ use crate::Request;
 pub struct Settings {
     /// Limits by metric, such as `CPUS`, in every project and region.
     pub quotas: BTreeMap<String, i64>,
-    /// For each project and group of methods.
+    /// For each project, region and group of methods.
     pub requests_per_minute: Option<u32>,
     pub page_size: Option<usize>,
     /// Zones with no room for a machine.

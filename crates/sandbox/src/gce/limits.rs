@@ -9,13 +9,15 @@ use super::{
 };
 use crate::{Emulator, Request};
 
-/// For each project and group of methods, when its minute ends and how many requests it has had.
+/// For each project, region and group of methods: the latest minute, and its count of requests.
 #[derive(Default)]
-pub struct Minutes(HashMap<(String, &'static str), (f64, u32)>);
+pub struct Minutes(HashMap<(String, &'static str), (u64, u32)>);
 
 struct Call<'a> {
     service: &'static str,
     project: &'a str,
+    /// A zone's requests count in its region, and global ones in none.
+    region: Option<&'a str>,
     collection: &'a str,
     verb: &'a str,
 }
@@ -45,13 +47,18 @@ impl<'a> Call<'a> {
             _ => "update",
         };
         let collection = rest.first().copied().unwrap_or("projects");
-        Some(Self { service, project: split_verb(project).0, collection, verb })
+        let region = match parts.as_slice() {
+            ["compute", _, _, _, "regions", region, ..] => Some(*region),
+            ["compute", _, _, _, "zones", zone, ..] => zone.rsplit_once('-').map(|(it, _)| it),
+            _ => None,
+        };
+        Some(Self { service, project: split_verb(project).0, region, collection, verb })
     }
 }
 
 impl Gce {
     pub(super) fn admit(&mut self, request: &Request) -> Result<()> {
-        let Some(Call { service, project, collection, verb }) = Call::of(request) else {
+        let Some(Call { service, project, region, collection, verb }) = Call::of(request) else {
             return Ok(());
         };
         let (host, number) = (format!("{service}.googleapis.com"), project_number(project));
@@ -80,17 +87,20 @@ impl Gce {
             "list" => "List requests",
             _ => "Read requests",
         };
-        // The whole allowance returns at once, not gradually.
-        let (ends, used) = self.minutes.0.entry((format!("{host}/{project}"), group)).or_default();
-        if self.clock.now >= *ends {
-            (*ends, *used) = (self.clock.after(60.0), 0);
+        // The whole allowance returns on the minute, however late in the last one it was spent.
+        let minute = (self.clock.now / (60.0 * self.clock.scale).max(1e-6)) as u64;
+        let quota = format!("{host}/{project}/{}", region.unwrap_or("global"));
+        let (latest, used) = self.minutes.0.entry((quota, group)).or_default();
+        if minute != *latest {
+            (*latest, *used) = (minute, 0);
         }
         *used += u32::from(!request.is_repeat);
         if *used <= limit || request.is_repeat {
             return Ok(());
         }
+        let per = if region.is_some() { "per minute per region" } else { "per minute" };
         let message = format!(
-            "Quota exceeded for quota metric '{group}' and limit '{group} per minute' of service \
+            "Quota exceeded for quota metric '{group}' and limit '{group} {per}' of service \
              '{host}' for consumer 'project_number:{number}'."
         );
         Err(Error::new(if service == "compute" { 403 } else { 429 }, "rateLimitExceeded", message))

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::SCOPE;
 use crate::{
-    Class, Environment, Error, Http, Request, Token, TokenSource,
+    Class, Environment, Error, Http, Limiters, Request, Token, TokenSource,
     gce::{errors::Google, text},
     http_client,
 };
@@ -93,7 +93,7 @@ impl Impersonation {
         )?;
         let path = format!("projects/-/serviceAccounts/{account}:generateAccessToken");
         let request = Request::to(Method::POST, &base, &path).json(&json!({"scope": [SCOPE]}));
-        let http = Http::new(environment, own, Google);
+        let http = Http::new(environment, &Limiters::default(), own, Google);
         Ok(Self { http, request: request.repeatable(), account: account.to_owned() })
     }
 }

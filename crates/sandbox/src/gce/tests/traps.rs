@@ -60,10 +60,24 @@ fn a_rate_quota_answers_403_until_the_next_minute() {
         cloud.now = now;
         cloud.get("global/networks")["error"]["errors"][0]["reason"].clone()
     };
+    // The clock starts 40 s into a minute.
     assert_eq!(
-        [0.0, 59.0, 60.0].map(&mut reason_at),
-        [json!(null), json!("rateLimitExceeded"), json!(null)]
+        [0.0, 19.0, 20.0, 79.0].map(&mut reason_at),
+        [json!(null), json!("rateLimitExceeded"), json!(null), json!("rateLimitExceeded")]
     );
+}
+
+#[test]
+fn each_region_has_a_rate_quota_which_its_zones_share() {
+    let mut cloud = Cloud::default();
+    cloud.set(json!({"requestsPerMinute": 1}));
+    let lists = [
+        "global/networks",
+        "regions/us-test1/routers",
+        "zones/us-test1-a/disks",
+        "regions/us-central1/routers",
+    ];
+    assert_eq!(lists.map(|it| cloud.send("GET", it, Value::Null).status), [200, 200, 403, 200]);
 }
 
 #[test]
