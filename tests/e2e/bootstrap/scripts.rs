@@ -35,6 +35,20 @@ fn a_download_comes_from_the_mirror_and_must_match_its_digest() {
 }
 
 #[test]
+fn etcdutl_comes_from_the_release_that_the_images_etcdctl_belongs_to() {
+    let world = World::new();
+    world.write("etcdctl", "#!/bin/sh\nprintf 'etcdctl version: 3.5.21\\nAPI version: 3.5\\n'\n");
+    let (release, name) = ("etcd-io/etcd/releases/download/v3.5.21", "etcd-v3.5.21-linux-arm64");
+    world.write(&format!("{release}/{name}/etcdutl"), "program");
+    let script = format!(
+        "(cd {release}; tar -czf {name}.tar.gz {name}; sha256sum *.gz >SHA256SUMS); chmod +x etcdctl
+         source \"${{0%/*}}/install.sh\"; dpkg() {{ echo arm64; }}; FILE_REPOSITORY=file://$PWD; download_etcdutl"
+    );
+    run(&world, "member.sh", &script).ok();
+    assert_eq!(fs::read_to_string(world.path("etcdutl")).unwrap(), "program");
+}
+
+#[test]
 fn snapshots_are_thinned_and_expire_but_the_newest_always_stays() {
     let kept = |hours_ago: &[i64], disk_use: u32| {
         let (world, now) = (World::new(), Timestamp::now());

@@ -26,8 +26,20 @@ extract_etcd_tools() {
   local folder
   folder=$(mktemp -d)
   ctr -n k8s.io images mount "$(kubeadm config images list --config "$config" | grep /etcd:)" "$folder"
-  install "$folder"/usr/local/bin/etcd{ctl,utl} /opt/cloudup
+  install "$folder"/usr/local/bin/etcd?tl /opt/cloudup
   ctr -n k8s.io images unmount --rm "$folder"
+  [[ -x /opt/cloudup/etcdutl ]] || (cd /opt/cloudup && download_etcdutl)
+}
+
+# The images that Kubernetes built itself come without it.
+download_etcdutl() {
+  local version name url
+  version=v$(./etcdctl version | awk 'NR == 1 {print $3}')
+  name=etcd-$version-linux-$(dpkg --print-architecture)
+  url=https://github.com/etcd-io/etcd/releases/download/$version
+  download "$url/$name.tar.gz" "$url/SHA256SUMS"
+  tar --no-same-owner --strip-components 1 -xf "$name.tar.gz" "$name/etcdutl"
+  rm "$name.tar.gz"
 }
 
 own_entry() { awk -F ', ' -v url="https://$NODE_IP:2380" -v only="${1-}" '$4 == url && $6 ~ only {print $1}'; }
