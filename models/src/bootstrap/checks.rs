@@ -72,7 +72,7 @@ pub(crate) fn check(config: &Config) -> Result<(), Problems> {
         );
         problems.push(problem.help("remove the field"));
     }
-    problems.extend(pod_network(config));
+    problems.extend(pod_network(config).into_iter().chain(autoscaler(config)));
     if network::spans_clouds(config) {
         problems.extend(routes_between_clouds(config));
     }
@@ -150,6 +150,18 @@ fn pod_network(config: &Config) -> Option<Problem> {
         return None;
     };
     Some(config.origin.problem("spec.networking", message).help(help))
+}
+
+/// Its GCP part gives up at a provider id that has not three parts. Linode's happen to have.
+fn autoscaler(config: &Config) -> Option<Problem> {
+    let is_on_gce = config.spec.cluster_autoscaler.enabled && config.cloud == Cloud::Gce;
+    let group = config.groups_in(Cloud::Azure).find(|it| is_on_gce && it.role == Role::Node)?;
+    let message = format!(
+        "on GCP, cluster-autoscaler resizes nothing while there are Nodes on Azure, as in {}",
+        group.name
+    );
+    let problem = config.origin.problem("spec.clusterAutoscaler.enabled", message);
+    Some(problem.help("turn it off, or put the control plane on Azure"))
 }
 
 /// Clouds meet over the internet, so both ends need public addresses.

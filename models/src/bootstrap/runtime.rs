@@ -1,7 +1,8 @@
-//! containerd's configuration, and the proxy that downloads go through.
+//! containerd's configuration, the pod network where no plugin brings one, and the proxy that
+//! downloads go through.
 
 use anyhow::{Result, ensure};
-use cloudup_api::{Config, Group};
+use cloudup_api::{Config, Group, PodNetwork};
 use itertools::Itertools;
 use serde_json::json;
 
@@ -9,6 +10,7 @@ use super::{cloud_config::CloudConfig, kubeadm, network};
 
 const MIRRORS: &str = "/etc/containerd/certs.d";
 const CNI_TEMPLATE: &str = "/etc/cloudup/cni.json";
+const GUEST_AGENT: &str = "/etc/default/instance_configs.cfg.template";
 /// The default of GCP's networks.
 const ROUTED_MTU: u32 = 1460;
 
@@ -35,6 +37,11 @@ pub(super) fn add(config: &Config, group: &Group, files: &mut CloudConfig) -> Re
         ]);
         let template = json!({"cniVersion": "1.0.0", "name": "pods", "plugins": plugins});
         files.file(CNI_TEMPLATE, "0644", format!("{template}\n"));
+    }
+    if config.pod_network == PodNetwork::Gce {
+        // Google's agent would make the pods' range local to the machine, so no packet reached a pod.
+        files.file(GUEST_AGENT, "0644", "[IpForwarding]\nip_aliases = false\n");
+        files.run(&["systemctl", "try-restart", "--no-block", "google-guest-agent*"]);
     }
     if let Some(variables) = proxy(config)? {
         files.file("/etc/cloudup/proxy", "0600", variables);

@@ -121,6 +121,10 @@ fn settings(config: &Config, group: &Group, site: &Site, hooks: &[String]) -> Re
         ]);
     }
     let mut text = String::new();
+    if config.cloud == Cloud::Azure {
+        // Its disk driver wants zones in lower case, which its metadata does not always give.
+        text += "declare -l REGION\n";
+    }
     for (name, value) in values {
         text += &format!("{name}={}\n", quote(&value)?);
     }

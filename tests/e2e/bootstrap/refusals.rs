@@ -50,6 +50,19 @@ fn planning_says_when_the_keys_have_no_route() {
 }
 
 #[test]
+fn gcps_autoscaler_is_refused_beside_nodes_on_azure_but_not_on_linode() {
+    let scaled = |name| {
+        edited(
+            &example(name),
+            "  networking:",
+            "  clusterAutoscaler: {enabled: true}\n  networking:",
+        )
+    };
+    refused(&scaled("three-clouds.yaml"), "--yes", "while there are Nodes on Azure");
+    World::new().update(&scaled("multi-cloud.yaml"), "").ok();
+}
+
+#[test]
 fn layouts_that_cannot_cross_clouds_are_refused() {
     let layouts = [
         ("flannel: {}", "calico: {}", "cannot carry encrypted traffic"),

@@ -5,7 +5,7 @@ use cloudup_engine::Graph;
 use itertools::Itertools;
 use serde_json::json;
 
-use super::{Addon, charts, controller_settings, on_control_plane};
+use super::{Addon, charts, controller_settings, on_control_plane, stop_before_starting};
 use crate::{
     bootstrap::{Access, kubeadm},
     pools::autoscaler::{chart_values, is_autoscaled},
@@ -24,28 +24,23 @@ pub(super) fn addon(config: &Config, access: &Access, graph: &mut Graph) -> Opti
              scale sets in the control plane's cloud"
         ));
     }
-    let mut values = chart_values(config, &access.scalable)?;
-    values.as_object_mut()?.append(on_control_plane().as_object_mut()?);
-    // Each release simulates the scheduler of one minor version of Kubernetes.
+    let mut values = on_control_plane(chart_values(config, &access.scalable)?);
     values["image"] = json!({
         "repository": format!("{}/autoscaling/cluster-autoscaler", kubeadm::registry(config)),
-        "tag": format!("v1.{}.0", config.kubernetes_version.minor),
+        "tag": charts::autoscaler_tag(config.kubernetes_version.minor),
     });
     // Only the host's own network reaches the metadata service.
     values["hostNetwork"] = true.into();
     values["dnsPolicy"] = "Default".into();
+    values["updateStrategy"] = stop_before_starting();
     if config.cloud == Cloud::Azure {
         let settings = controller_settings(access);
         values["azureVMType"] = "vmss".into();
         values["azureUseManagedIdentityExtension"] = true.into();
         values["azureSubscriptionID"] = settings["subscriptionId"].clone();
         values["azureResourceGroup"] = settings["resourceGroup"].clone();
-        if let Some(identity) = settings.get("userAssignedIdentityID") {
-            values["azureUserAssignedIdentityID"] = identity.clone();
-        }
-    } else {
-        // The chart's default names a file that no machine has. Without one, the project is the machine's.
-        values["extraArgs"]["cloud-config"] = "".into();
+        values["azureUserAssignedIdentityID"] = settings["userAssignedIdentityID"].clone();
+        values["extraEnv"] = json!({"ARM_CLOUD": settings["cloud"]});
     }
     Some(Addon::upstream(charts::AUTOSCALER, values))
 }

@@ -21,7 +21,7 @@ pub(super) const METRICS_SERVER: Chart =
 pub(super) const CERT_MANAGER: Chart =
     chart("cert-manager", "v1.19.1", "https://charts.jetstack.io", "cert-manager");
 pub(super) const AUTOSCALER: Chart =
-    chart("cluster-autoscaler", "9.52.1", "https://kubernetes.github.io/autoscaler", SYSTEM);
+    chart("cluster-autoscaler", "9.59.0", "https://kubernetes.github.io/autoscaler", SYSTEM);
 pub(super) const LINODE_CONTROLLER: Chart = chart(
     "ccm-linode",
     "v0.9.5",
@@ -30,7 +30,7 @@ pub(super) const LINODE_CONTROLLER: Chart = chart(
 );
 pub(super) const LINODE_DISKS: Chart = chart(
     "linode-blockstorage-csi-driver",
-    "v1.0.11",
+    "v1.1.5",
     "https://linode.github.io/linode-blockstorage-csi-driver",
     SYSTEM,
 );
@@ -41,17 +41,29 @@ pub(super) const AZURE_DISKS: Chart = chart(
     SYSTEM,
 );
 
-/// The chart picks its image by the cluster's release, and knows only those up to its own.
-pub(super) fn azure_controller(minor: u64) -> Chart {
-    let version = match minor {
-        ..=34 => "1.34.5",
-        35 => "1.35.3",
-        36 => "1.36.6",
-        _ => "1.37.5",
-    };
-    let repository =
-        "https://raw.githubusercontent.com/kubernetes-sigs/cloud-provider-azure/master/helm/repo";
-    chart("cloud-provider-azure", version, repository, SYSTEM)
+pub(super) const AZURE_CONTROLLER: Chart = chart(
+    "cloud-provider-azure",
+    "1.37.5",
+    "https://raw.githubusercontent.com/kubernetes-sigs/cloud-provider-azure/master/helm/repo",
+    SYSTEM,
+);
+
+/// The chart picks its image by the cluster's release, and fails on one that it does not know.
+pub(super) fn azure_controller_tag(minor: u64) -> Option<&'static str> {
+    (minor > 37).then_some("v1.37.4")
+}
+
+/// Each release simulates the scheduler of one minor version of Kubernetes.
+pub(super) fn autoscaler_tag(minor: u64) -> &'static str {
+    match minor {
+        ..=31 => "v1.31.0",
+        32 => "v1.32.0",
+        33 => "v1.33.0",
+        34 => "v1.34.6",
+        35 => "v1.35.2",
+        36 => "v1.36.1",
+        _ => "v1.37.0",
+    }
 }
 
 /// Google publishes images but no charts. These are paths in Kubernetes's registry.
@@ -65,8 +77,8 @@ pub(super) const GCE_DISK_IMAGES: [(&str, &str); 5] = [
 
 pub(super) fn gce_controller_image(minor: u64) -> String {
     let version = match minor {
-        ..=32 => "v32.2.5",
-        33 | 34 => "v33.1.1",
+        // Images of v32 disagree on where the program is.
+        ..=34 => "v33.1.1",
         35 | 36 => "v35.0.0",
         _ => "v37.0.1",
     };

@@ -1,13 +1,13 @@
 //! The controller, the disk driver and the StorageClass of the control plane's cloud.
 //!
 //! Kubelets give their own provider id and zone, so no Node waits for a controller. With several
-//! clouds, the part of a controller that deletes the Nodes it does not know is switched off.
+//! clouds, no controller may delete the Nodes that it does not know.
 
 use cloudup_api::{Cloud, Config, PodNetwork};
 use cloudup_engine::Graph;
 use serde_json::{Value, json};
 
-use super::{Addon, charts, controller_settings, on_control_plane};
+use super::{Addon, charts, controller_settings, on_control_plane, stop_before_starting};
 use crate::{
     Context,
     bootstrap::{Access, kubeadm, labels, network},
@@ -41,8 +41,8 @@ fn gce(config: &Config, access: &Access) -> Vec<Addon> {
     let controllers: Vec<_> = controllers.iter().filter(|it| it.1).map(|it| it.0).collect();
     let allocator =
         if config.pod_network == PodNetwork::Gce { "CloudAllocator" } else { "RangeAllocator" };
-    let mut values = on_control_plane();
-    values["image"] = image(&charts::gce_controller_image(config.kubernetes_version.minor)).into();
+    let controller = image(&charts::gce_controller_image(config.kubernetes_version.minor));
+    let mut values = on_control_plane(json!({"image": controller}));
     let mut settings = controller_settings(access);
     let mut take = |key: &str| settings.as_object_mut().and_then(|settings| settings.remove(key));
     let (cluster_name, disk_labels) = (take("cluster-name"), take("disk-labels"));
@@ -63,11 +63,10 @@ fn gce(config: &Config, access: &Access) -> Vec<Addon> {
 
     let driver = &config.spec.cloud_config.gcp_pd_csi_driver;
     if driver.enabled != Some(false) {
-        let mut values = on_control_plane();
+        let mut values = on_control_plane(json!({"diskLabels": disk_labels}));
         values["images"] =
             charts::GCE_DISK_IMAGES.into_iter().map(|(name, path)| (name, image(path))).collect();
         values["nodes"] = json!({labels::CLOUD: "gce"});
-        values["diskLabels"] = disk_labels.into();
         addons.push(Addon::own(
             "gcp-disk-driver",
             include_str!("templates/gce-disks.yaml"),
@@ -88,22 +87,28 @@ fn azure(config: &Config, access: &Access) -> Vec<Addon> {
     settings["disableAvailabilitySetNodes"] = false.into();
     settings["useManagedIdentityExtension"] = true.into();
     settings["useInstanceMetadata"] = true.into();
-    let controllers =
-        if network::spans_clouds(config) { "service" } else { "service,cloud-node-lifecycle" };
+    // The chart always runs the part that deletes Nodes. It spares those with a label that the
+    // other clouds' kubelets register with.
+    let mut manager = on_control_plane(json!({
+        "cloudConfig": "",
+        "cloudConfigSecretName": AZURE_SECRET,
+        // Without this, the Secret is never read.
+        "enableDynamicReloading": "true",
+        "allocateNodeCidrs": "false",
+        "configureCloudRoutes": "false",
+        "clusterCIDR": config.pod_cidr,
+        "updateStrategy": stop_before_starting(),
+    }));
+    if let Some(tag) = charts::azure_controller_tag(config.kubernetes_version.minor) {
+        manager["imageTag"] = tag.into();
+    }
     let controller = json!({
         "infra": {"clusterName": config.name.replace('.', "-")},
         "cloudNodeManager": {"enabled": false},
-        "cloudControllerManager": {
-            "cloudConfig": "",
-            "cloudConfigSecretName": AZURE_SECRET,
-            "allocateNodeCidrs": "false",
-            "configureCloudRoutes": "false",
-            "clusterCIDR": config.pod_cidr,
-            "controllers": controllers,
-        },
+        "cloudControllerManager": manager,
     });
     let disks = json!({
-        "controller": {"runOnControlPlane": true, "hostNetwork": true, "replicas": 1},
+        "controller": on_control_plane(json!({"hostNetwork": true, "replicas": 1})),
         "linux": {"hostNetwork": true, "nodeSelector": {labels::CLOUD: "azure"}},
         "windows": {"enabled": false},
     });
@@ -112,7 +117,7 @@ fn azure(config: &Config, access: &Access) -> Vec<Addon> {
     let secret = json!({"name": AZURE_SECRET, "settings": settings});
     let mut addons = vec![
         Addon::own("azure-settings", include_str!("templates/azure-settings.yaml"), secret),
-        Addon::upstream(charts::azure_controller(config.kubernetes_version.minor), controller),
+        Addon::upstream(charts::AZURE_CONTROLLER, controller),
         Addon::upstream(charts::AZURE_DISKS, disks),
     ];
     let classes = json!({"managed-csi": class("StandardSSD_LRS"), "managed-csi-premium": class("Premium_LRS")});
@@ -126,13 +131,17 @@ fn linode(config: &Config, access: &Access) -> Vec<Addon> {
     let settings = controller_settings(access);
     // `delete cluster` knows their balancers and volumes by this tag.
     let tags = json!([settings["tag"]]);
-    let controller = json!({
+    let controller = on_control_plane(json!({
         "secretRef": secret,
         "vpcNames": settings["vpcNames"],
         "subnetNames": settings["subnetNames"],
         "nodeBalancerTags": tags,
-    });
-    let mut disks = json!({"secretRef": secret, "volumeTags": tags});
+        // Its node controller would keep rewriting the addresses that the kubelets report.
+        "extraArgs": ["--controllers=service,cloud-node-lifecycle"],
+    }));
+    // There the token stays off the workers, and the driver reaches the metadata service.
+    let provisioner = on_control_plane(json!({"hostNetwork": true}));
+    let mut disks = json!({"secretRef": secret, "volumeTags": tags, "controller": provisioner});
     if config.spec.cloud_config.manage_storage_classes == Some(false) {
         disks["defaultStorageClass"] = "".into();
     }

@@ -72,9 +72,9 @@ pub(super) fn wanted(context: &Context<'_>, access: &Access, graph: &mut Graph) 
     addons.extend(clouds::integration(context, access, graph));
     addons.extend(autoscaler::addon(config, access, graph));
     if spec.metrics_server.enabled {
+        let values = json!({"args": ["--kubelet-insecure-tls"]});
         // Only the control plane is let through to the kubelets in other clouds.
-        let mut values = if network::spans_clouds(config) { on_control_plane() } else { json!({}) };
-        values["args"] = json!(["--kubelet-insecure-tls"]);
+        let values = if network::spans_clouds(config) { on_control_plane(values) } else { values };
         addons.push(Addon::upstream(charts::METRICS_SERVER, values));
     }
     if spec.cert_manager.enabled && spec.cert_manager.managed != Some(false) {
@@ -119,9 +119,14 @@ fn controller_settings(access: &Access) -> Value {
     access.controller.iter().map(|(key, text)| (*key, value(key, text))).collect()
 }
 
-fn on_control_plane() -> Value {
-    json!({
-        "nodeSelector": {labels::CONTROL_PLANE: ""},
-        "tolerations": [{"operator": "Exists", "effect": "NoSchedule"}],
-    })
+/// Adds what places a pod on the control plane, whatever its groups are tainted with.
+fn on_control_plane(mut values: Value) -> Value {
+    values["nodeSelector"] = json!({labels::CONTROL_PLANE: ""});
+    values["tolerations"] = json!([{"operator": "Exists", "effect": "NoSchedule"}]);
+    values
+}
+
+/// A pod with the host's network holds its ports, so its successor cannot start beside it.
+fn stop_before_starting() -> Value {
+    json!({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}})
 }

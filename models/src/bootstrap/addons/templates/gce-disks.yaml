@@ -48,7 +48,7 @@ spec:
       # Only the host's network reaches the metadata service, which has the credentials.
       hostNetwork: true
       nodeSelector: {{ toJson .Values.nodeSelector }}
-      tolerations: [{key: node-role.kubernetes.io/control-plane, effect: NoSchedule}]
+      tolerations: {{ toJson .Values.tolerations }}
       containers:
       - name: driver
         image: {{ quote .Values.images.driver }}
