@@ -10,13 +10,17 @@ pub use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::api::core::v1::{Pod, Taint};
 use kube::{
     Api, Client, ResourceExt,
-    api::{DeleteParams, ListParams, Patch, PatchParams},
+    api::{DeleteParams, ListParams, Patch, PatchParams, Preconditions},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use crate::{list_all, objects::NAMESPACE, patiently};
+use crate::{
+    list_all,
+    objects::{CLOUD, GROUP, NAMESPACE},
+    patiently,
+};
 
 const STALE_TAINT: &str = "cloudup.dev/scheduled-for-update";
 const CORDON: &str = "cloudup.dev/cordon";
@@ -47,6 +51,17 @@ pub fn needs_update(node: &Node) -> bool {
 /// Whether cloudup has cordoned or tainted it.
 pub fn is_marked(node: &Node) -> bool {
     node.annotations().contains_key(CORDON) || taints(node).any(|taint| taint.key == STALE_TAINT)
+}
+
+/// The cloud and the group that its kubelet names, if cloudup's user data set that up.
+pub fn origin(node: &Node) -> Option<(&str, &str)> {
+    Some((node.labels().get(CLOUD)?, node.labels().get(GROUP)?))
+}
+
+/// Whether Kubernetes has stopped hearing from its kubelet.
+pub fn is_silent(node: &Node) -> bool {
+    let mut conditions = node.status.iter().flat_map(|it| it.conditions.iter().flatten());
+    conditions.any(|it| it.type_ == "Ready" && it.status == "Unknown")
 }
 
 pub fn kubelet_version(node: &Node) -> Option<&str> {
@@ -104,6 +119,16 @@ pub async fn delete(client: &Client, name: &str) -> Result<()> {
     let (api, params) = (Api::<Node>::all(client.clone()), DeleteParams::default());
     match patiently(|| api.delete(name, &params)).await {
         Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
+        other => Ok(other.map(drop)?),
+    }
+}
+
+/// Leaves alone a newer Node of the same name.
+pub async fn delete_exactly(client: &Client, node: &Node) -> Result<()> {
+    let same = Preconditions { uid: node.uid(), resource_version: None };
+    let params = DeleteParams::default().preconditions(same);
+    match Api::<Node>::all(client.clone()).delete(name(node), &params).await {
+        Err(kube::Error::Api(status)) if status.is_not_found() || status.is_conflict() => Ok(()),
         other => Ok(other.map(drop)?),
     }
 }

@@ -15,7 +15,9 @@ pub const NAMESPACE: &str = "kube-system";
 pub const ADMIN_GROUP: &str = "cloudup:admins";
 /// The ConfigMap in which the control plane reports add-ons that it could not install.
 pub const STATUS: &str = "cloudup-status";
-/// Labels of a Node: the group that its kubelet claims, and that the group's labels have been set.
+/// Labels of a Node: the cloud and the group that its kubelet claims, and that the group's labels
+/// have been set.
+pub const CLOUD: &str = "cloudup.dev/cloud";
 pub const GROUP: &str = "cloudup.dev/group";
 pub const APPLIED: &str = "cloudup.dev/applied";
 /// Annotations that each control-plane machine keeps on its Node.

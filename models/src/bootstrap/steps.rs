@@ -112,7 +112,13 @@ fn settings(
     let groups = config.groups.iter().filter(|group| group.role != Role::Bastion).collect_vec();
     let wanted =
         groups.iter().map(|group| (labels::group_value(&group.name), labels::wanted(group)));
-    let document = json!({"version": 1, "groups": wanted.collect::<Value>(), "addons": addons::document(addons)});
+    let members = route.members.iter().map(|member| member.name.to_lowercase()).collect_vec();
+    let document = json!({
+        "version": 1,
+        "groups": wanted.collect::<Value>(),
+        "members": members,
+        "addons": addons::document(addons),
+    });
     let joins_later = |group: &&Group| group.role == Role::Node && group.cloud != Cloud::Linode;
     let revisions = context.ledger.cluster.revisions.unwrap_or_default();
     Settings {

@@ -2,11 +2,13 @@
 
 use std::{fs, net::TcpListener};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
 use crate::{
     bootstrap::{NAME, files, small, user_data_of, with},
-    harness::{Kubernetes, Run, World, edited, tool, tools},
+    harness::{Kubernetes, Run, World, edited, example, tool, tools},
+    linode::{all, by_hand},
 };
 
 const SYSTEM: &str = "/api/v1/namespaces/kube-system";
@@ -61,8 +63,39 @@ impl Cluster {
         python.arg(self.world.write("reconcile.py", program)).arg(self.world.path("inbox"));
         python
             .env("KUBECONFIG", self.kubernetes.path("kubeconfig"))
-            .env("PATH", tools().join("bin"));
+            .env("PATH", format!("{}:/usr/bin", tools().join("bin").display()));
         self.kubernetes.keep_running("reconcile", &mut python);
+    }
+
+    /// As the controller manager does when a kubelet stops reporting.
+    fn silence(&self, node: &str) {
+        let status = json!({"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}});
+        self.kubernetes.request("PATCH", &format!("/api/v1/nodes/{node}/status"), &status).unwrap();
+    }
+
+    /// The join token of the one machine on Linode that has one.
+    fn token(&self) -> String {
+        let resolved = &files(&user_data_of(&self.world, "nodes"))["/etc/cloudup/resolved"];
+        resolved.split("JOIN_TOKEN='").nth(1).unwrap().trim_end_matches("'\n").to_owned()
+    }
+
+    /// Asks for a certificate as a kubelet does, and returns the path of the request.
+    fn ask_to_join(&self, name: &str) -> String {
+        let make = "req -new -newkey ed25519 -nodes -keyout kubelet.key -subj".split(' ');
+        let subject = format!("/O=system:nodes/CN=system:node:{name}");
+        let pem = Run::of(self.world.bare("openssl").args(make).arg(subject)).ok().stdout;
+        let spec = json!({
+            "request": BASE64_STANDARD.encode(pem),
+            "signerName": "kubernetes.io/kube-apiserver-client-kubelet",
+            "usages": ["digital signature", "client auth"],
+        });
+        let (version, kind) = ("certificates.k8s.io/v1", "CertificateSigningRequest");
+        let request =
+            json!({"apiVersion": version, "kind": kind, "metadata": {"name": name}, "spec": spec});
+        self.world.write("request.json", request.to_string());
+        let create = format!("--token {} create --validate=false -f request.json", self.token());
+        self.eventually("the token may ask", || self.kubectl(&create).stdout.contains("created"));
+        format!("/apis/{version}/certificatesigningrequests/{name}")
     }
 
     fn has(&self, path: &str) -> bool {
@@ -130,8 +163,7 @@ fn validation_passes_once_every_machine_is_a_ready_node_with_its_labels() {
 #[ignore = "needs tests/tools/install"]
 fn a_machines_own_token_works_and_expires_and_is_encrypted_in_etcd() {
     let cluster = Cluster::new(&small("linode"));
-    let resolved = &files(&user_data_of(&cluster.world, "nodes"))["/etc/cloudup/resolved"];
-    let token = resolved.split("JOIN_TOKEN='").nth(1).unwrap().trim_end_matches("'\n");
+    let token = cluster.token();
     cluster.run("export kubeconfig").ok();
     let whoami = || cluster.kubectl(&format!("--token {token} auth whoami")).stdout;
     cluster
@@ -146,6 +178,80 @@ fn a_machines_own_token_works_and_expires_and_is_encrypted_in_etcd() {
     };
     in_etcd("k8s:enc:secretbox").ok();
     in_etcd(token.split_once('.').unwrap().1).exits(1);
+}
+
+#[test]
+#[ignore = "needs tests/tools/install"]
+fn a_join_token_gets_only_a_free_name_or_that_of_a_silent_worker() {
+    let mut cluster = Cluster::new(&small("linode"));
+    cluster.run("export kubeconfig").ok();
+    // kubeadm makes these.
+    let approval = "system:certificates.k8s.io:certificatesigningrequests:nodeclient";
+    for role in ["system:node-bootstrapper", approval] {
+        let group = "--group system:bootstrappers:kubeadm:default-node-token";
+        let bind = format!("create clusterrolebinding test:{role} --clusterrole {role} {group}");
+        cluster.kubernetes.kubectl(&bind).ok();
+    }
+    cluster.kubernetes.add_node("working", "linode://1", &json!({}));
+    cluster.kubernetes.add_node("silent", "linode://2", &json!({}));
+    cluster.silence("silent");
+    cluster.start_control_loop();
+    let role = format!("/apis/rbac.authorization.k8s.io/v1/clusterroles/{approval}");
+    cluster.eventually("Kubernetes's own approval ends", || {
+        cluster.kubernetes.get(&role)["rules"].as_array().is_none_or(Vec::is_empty)
+    });
+    cluster.kubernetes.start(
+        "kube-controller-manager",
+        "--kubeconfig=kubeconfig --leader-elect=false --secure-port=0 --controllers=csrapproving,csrsigning \
+         --cluster-signing-cert-file=ca.crt --cluster-signing-key-file=ca.key",
+    );
+
+    let instances = all(&cluster.world, "instances");
+    let mut labels = instances.iter().map(|it| it["label"].as_str().unwrap());
+    let member = labels.find(|label| label.contains("control-plane")).unwrap();
+    let [member, working, silent, new] =
+        [member, "working", "silent", "new"].map(|name| cluster.ask_to_join(name));
+    let status = |request: &str| cluster.kubernetes.get(request)["status"].clone();
+    let is_signed = |request: &str| status(request)["certificate"].is_string();
+    cluster.eventually("two are admitted", || is_signed(&silent) && is_signed(&new));
+    assert_eq!([status(&member), status(&working)], [json!({}), json!({})]);
+    assert!(cluster.has("/api/v1/nodes/working") && !cluster.has("/api/v1/nodes/silent"));
+}
+
+#[test]
+#[ignore = "needs tests/tools/install"]
+fn an_update_deletes_a_node_only_if_it_is_ours_and_its_machine_is_gone() {
+    let manifests = edited(&example("multi-cloud.yaml"), "demo.k8s.local", NAME);
+    let cluster = Cluster::new(&manifests);
+    let add = |name: &str, id: &str, cloud: &str, group: &str| {
+        let labels = json!({"cloudup.dev/cloud": cloud, "cloudup.dev/group": group});
+        cluster.kubernetes.add_node(name, id, &labels);
+    };
+    let linodes = all(&cluster.world, "instances");
+    for (name, linode) in ["gone", "stopped"].iter().zip(&linodes) {
+        add(name, &format!("linode://{}", linode["id"]), "linode", "edge");
+    }
+    by_hand(
+        &cluster.world,
+        "DELETE",
+        &format!("linode/instances/{}", linodes[0]["id"]),
+        Value::Null,
+    );
+    add("scaled-in", "gce://my-project/us-central1-a/scaled-in", "gce", "nodes");
+    add("reporting", "gce://my-project/us-central1-a/reporting", "gce", "nodes");
+    add("elsewhere", "gce://other-project/us-central1-a/elsewhere", "gce", "nodes");
+    cluster.kubernetes.add_node("strangers", "linode://1", &json!({}));
+    for node in ["gone", "stopped", "scaled-in", "elsewhere", "strangers"] {
+        cluster.silence(node);
+    }
+    let nodes = || cluster.kubernetes.kubectl("get nodes -o name").ok().stdout.replace("node/", "");
+    let before = nodes();
+    cluster.run("update cluster --cloudonly=false").ok().says("cluster.Node");
+    cluster.update(&manifests).ok();
+    assert_eq!(nodes(), before, "neither a preview nor a partial look deletes one");
+
+    cluster.run("update cluster --yes --cloudonly=false --instance-group edge").ok();
+    assert_eq!(nodes(), "elsewhere\nreporting\nstopped\nstrangers\n");
 }
 
 #[test]

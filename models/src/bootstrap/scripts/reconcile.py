@@ -1,10 +1,11 @@
-"""Keeps Nodes, join tokens and add-ons in step with the cloudup-settings ConfigMap."""
+"""Admits machines, and keeps Nodes, join tokens and add-ons in step with the cloudup-settings ConfigMap."""
 
 import base64
 import hashlib
 import http.client
 import json
 import os
+import re
 import socket
 import ssl
 import subprocess
@@ -23,9 +24,10 @@ Json = dict[str, Any]
 PREFIX = "cloudup.dev/"
 CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
 SYSTEM = "/api/v1/namespaces/kube-system"
+REQUESTS = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
 
 
-def call(method: str, path: str, body: object = None, patch: str = "", **query: str) -> Json:
+def call(method: str, path: str, body: object = None, form: str = "", **query: str) -> Json:
     # The kubeconfig is read each time, because its certificate is renewed.
     config = yaml.safe_load(Path(os.environ["KUBECONFIG"]).read_text())
     cluster, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
@@ -35,7 +37,7 @@ def call(method: str, path: str, body: object = None, patch: str = "", **query: 
         file.write(b"".join(base64.b64decode(user[f"client-{it}-data"]) for it in ("certificate", "key")))
         tls.load_cert_chain(f"/dev/fd/{file.fileno()}")
     server = http.client.HTTPSConnection(cluster["server"].removeprefix("https://"), context=tls, timeout=60)
-    headers = {"Content-Type": f"application/{patch}"} if patch else {}
+    headers = {"Content-Type": f"application/{form}"} if form else {}
     server.request(method, f"{path}?{urlencode(query)}", json.dumps(body) if body else None, headers)
     reply = server.getresponse()
     answer: Json = json.load(reply)
@@ -117,11 +119,44 @@ def drop_tokens(settings: Json) -> None:
             call("DELETE", f"{SYSTEM}/secrets/{name}")
 
 
-def helm(*arguments: str, values: object = None) -> None:
-    stdin = json.dumps(values)
-    done = subprocess.run(["helm", *arguments], input=stdin, capture_output=True, text=True, timeout=900, check=False)
+def run(*command: str, stdin: str = "") -> str:
+    done = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=900, check=False)
     if done.returncode:
         raise OSError(done.stderr.strip())
+    return done.stdout.strip()
+
+
+def admit(request: Json, settings: Json) -> None:
+    """A machine may take a free name, or that of a worker whose kubelet has gone silent."""
+    pem = base64.b64decode(request["spec"]["request"]).decode()
+    subject = run("openssl", "req", "-noout", "-subject", "-nameopt", "RFC2253", stdin=pem)
+    claim = re.fullmatch(r"subject=CN=system:node:([a-z0-9.-]+),O=system:nodes", subject)
+    if not claim or claim[1] in settings.get("members", []):
+        return
+    if node := call("GET", path := f"/api/v1/nodes/{claim[1]}"):
+        if ("Ready", "Unknown") not in [(it["type"], it["status"]) for it in node["status"].get("conditions", [])]:
+            return
+        # The provider id and the pod range of its predecessor cannot be changed.
+        call("DELETE", path, {"preconditions": {"uid": node["metadata"]["uid"]}}, "json")
+    approval = {"status": {"conditions": [{"type": "Approved", "status": "True"}]}}
+    call("PATCH", f"{REQUESTS}/{request['metadata']['name']}/approval", approval, "merge-patch+json")
+
+
+def admit_machines() -> None:
+    """Takes over from Kubernetes, which gives a join token any name. Every member does this."""
+    if settings := read_settings():
+        # The role is emptied, because kubeadm brings its binding back.
+        metadata = {
+            "name": "system:certificates.k8s.io:certificatesigningrequests:nodeclient",
+            "annotations": {"rbac.authorization.kubernetes.io/autoupdate": "false"},
+        }
+        role = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": metadata, "rules": []}
+        if call("GET", path_of(role)).get("rules"):
+            apply(role)
+        signer = "spec.signerName=kubernetes.io/kube-apiserver-client-kubelet"
+        for request in call("GET", REQUESTS, fieldSelector=signer)["items"]:
+            if "system:bootstrappers:kubeadm:default-node-token" in request["spec"]["groups"] and not request["status"]:
+                attempt(admit, request, settings)
 
 
 def install(name: str, addon: Json) -> None:
@@ -136,12 +171,12 @@ def install(name: str, addon: Json) -> None:
         if "chart" in addon:
             chart = [addon["chart"], "--repo", addon["repository"], "--version", addon["version"]]
         options = ["--install", "--create-namespace", "--reset-values", "--history-max=3", "-f", "-"]
-        helm("upgrade", name, *chart, "-n", addon["namespace"], *options, values=addon["values"])
+        run("helm", "upgrade", name, *chart, "-n", addon["namespace"], *options, stdin=json.dumps(addon["values"]))
 
 
 def sync_addon(name: str, addon: Json, installed: Json) -> None:
     if not addon:
-        helm("uninstall", name, "--ignore-not-found", "-n", installed[name].split()[0])
+        run("helm", "uninstall", name, "--ignore-not-found", "-n", installed[name].split()[0])
         del installed[name]
     elif installed.get(name) != (mark := f"{addon['namespace']} {digest({**addon, 'order': 0})}"):
         if "needsSecret" not in addon or call("GET", f"{SYSTEM}/secrets/{addon['needsSecret']}"):
@@ -158,13 +193,16 @@ def sync_addons(settings: Json) -> None:
     store("cloudup-status", {name: error for name, error in errors.items() if error})
 
 
+def read_settings() -> Json:
+    stored = call("GET", f"{SYSTEM}/configmaps/cloudup-settings")
+    return stored and {**json.loads(stored["data"]["settings.json"]), "written": written(stored)}
+
+
 def lead(job: Callable[[Json], None]) -> None:
     """One member does the work: the one whose controller manager leads."""
     lease = call("GET", "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-controller-manager")
     holder = lease.get("spec", {}).get("holderIdentity", "").rpartition("_")[0]
-    stored = call("GET", f"{SYSTEM}/configmaps/cloudup-settings")
-    if stored and holder.split(".")[0] in ("", socket.gethostname().split(".")[0]):
-        settings = {**json.loads(stored["data"]["settings.json"]), "written": written(stored)}
+    if holder.split(".")[0] in ("", socket.gethostname().split(".")[0]) and (settings := read_settings()):
         if settings["version"] != 1:
             raise ValueError("the settings are from a newer cloudup: roll the control plane")
         job(settings)
@@ -188,5 +226,6 @@ def repeat(seconds: int, *task: Any) -> None:
 
 if __name__ == "__main__":
     # Apart, so that a slow chart never keeps a Node from its labels.
-    for task in ((5, empty_inbox), (5, lead, label_nodes), (30, lead, drop_tokens), (10, lead, sync_addons)):
+    led = (5, lead, label_nodes), (30, lead, drop_tokens), (10, lead, sync_addons)
+    for task in ((5, empty_inbox), (5, admit_machines), *led):
         threading.Thread(target=repeat, args=task).start()
