@@ -8,8 +8,8 @@ use crate::harness::shared;
 fn every_role_leaves_room_within_linodes_limit() {
     let with_servers = with_group(&small("linode"), "apiservers", "APIServer");
     let manifests = with_group(&with_servers, "bastions", "Bastion");
-    // Digests in hexadecimal compress to a little over half.
-    let noise: String = (0..24).map(|at| cloudup_engine::digest(at.to_string())).collect();
+    // About 2 KB once compressed.
+    let noise: String = (0..56).map(|at| cloudup_engine::digest(at.to_string())).collect();
     let roles = "roles: [Master, APIServer, Node, Bastion]";
     let asset = format!("fileAssets: [{{name: mine, {roles}, content: {noise}}}]");
     World::new().converge(&with(&manifests, "cluster", &asset));
