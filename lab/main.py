@@ -18,7 +18,7 @@ USUAL = ["create", "linode", "replace", "restore"]
 
 
 def main() -> int:
-    listing = "\n".join(f"  {name:9} {function.__doc__}" for name, function in SCENARIOS.items())
+    listing = "\n".join(f"  {name:11} {function.__doc__}" for name, function in SCENARIOS.items())
     parser = argparse.ArgumentParser("lab/run", epilog=listing, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("scenarios", nargs="*", default=USUAL, help=f"default: {' '.join(USUAL)}")
     parser.add_argument("--keep", action="store_true", help="after a failure, leave the guests running until Ctrl-C")

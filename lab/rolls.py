@@ -30,18 +30,27 @@ def in_place(lab: Lab) -> None:
     lab.validate()
 
 
-@scenario
-def roll(lab: Lab) -> None:
-    """The control-plane machine is rolled with its data, and then every node."""
-    groups = [node["metadata"]["labels"]["cloudup.dev/group"] for node in lab.get("nodes")["items"]]
+def roll(lab: Lab, groups: list[str]) -> None:
     before = {uid_of(lab, group) for group in groups}
-    start_pod(lab, "nodes")
-    lab.cloudup(f"rolling-update cluster --force {PATIENTLY}")
+    lab.cloudup(f"rolling-update cluster --force --instance-group {','.join(groups)} {PATIENTLY}")
     assert before.isdisjoint(uid_of(lab, group) for group in groups)
-    assert not lab.get("pod nodes"), "the pod was not evicted"
-    require_secret(lab, "first")
     lab.validate()
-    lab.cloudup("rolling-update cluster --detailed-exitcode")
+
+
+@scenario
+def roll_nodes(lab: Lab) -> None:
+    """Every node is drained and replaced."""
+    workers = lab.get("nodes -l !node-role.kubernetes.io/control-plane")["items"]
+    start_pod(lab, "nodes")
+    roll(lab, [node["metadata"]["labels"]["cloudup.dev/group"] for node in workers])
+    assert not lab.get("pod nodes"), "the pod was not evicted"
+
+
+@scenario
+def roll_member(lab: Lab) -> None:
+    """The control-plane machine is replaced, and keeps its data."""
+    roll(lab, ["control-plane"])
+    require_secret(lab, "first")
 
 
 @scenario
