@@ -104,7 +104,9 @@ fn merge(old: &str, entry: &Entry) -> Result<String> {
     config.insert("current-context".into(), json!(name));
     config.entry("apiVersion").or_insert(json!("v1"));
     config.entry("kind").or_insert(json!("Config"));
-    Ok(serde_saphyr::to_string(&config)?)
+    // kubectl cannot read a file in which a block of text starts with a tab.
+    let options = serde_saphyr::ser_options! { prefer_block_scalars: false };
+    Ok(serde_saphyr::to_string_with_options(&config, options)?)
 }
 
 fn parse(text: &str) -> Result<Object> {
