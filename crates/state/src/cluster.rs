@@ -92,7 +92,11 @@ impl Cluster {
     /// Every revision, oldest first.
     pub async fn history(&self) -> Result<Vec<Revision>> {
         let Some(current) = self.read().await?.revision else { return Ok(Vec::new()) };
-        let mut revisions = self.archived_in(1..current.number).await?;
+        // Listed, because counting up to a damaged number might never end.
+        let files = self.backend().list(&self.key(layout::REVISIONS)).await?.files;
+        let numbers = files.iter().filter_map(|file| layout::revision_number(&file.name));
+        let earlier: Vec<u64> = numbers.filter(|number| *number < current.number).collect();
+        let mut revisions = self.archived_in(earlier).await?;
         revisions.push(current);
         Ok(revisions)
     }
@@ -105,7 +109,10 @@ impl Cluster {
     }
 
     /// Earlier revisions, oldest first, without reading the current one.
-    pub async fn archived_in(&self, numbers: std::ops::Range<u64>) -> Result<Vec<Revision>> {
+    pub async fn archived_in(
+        &self,
+        numbers: impl IntoIterator<Item = u64>,
+    ) -> Result<Vec<Revision>> {
         let reads = stream::iter(numbers).map(|number| self.archived(number)).buffered(PARALLEL);
         reads.try_filter_map(|found| async { Ok(found) }).try_collect().await
     }

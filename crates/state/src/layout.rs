@@ -13,6 +13,10 @@ pub fn revision(number: u64) -> String {
     format!("{REVISIONS}/{number:08}.json")
 }
 
+pub fn revision_number(file: &str) -> Option<u64> {
+    file.strip_suffix(".json")?.parse().ok()
+}
+
 pub fn backup(name: &str) -> Result<String> {
     // kops takes any file called `config`, at any depth, for one of its clusters.
     ensure!(name != "config", "a backup cannot be called \"config\"");

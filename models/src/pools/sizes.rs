@@ -22,6 +22,7 @@ pub(super) fn within(min: u32, max: u32, zones: &[String], mut live: ZoneSizes) 
     if present.is_some_and(|sizes| sizes.iter().any(|size| *size > 0)) {
         live.retain(|zone, _| zones.contains(zone));
     }
+    live.values_mut().for_each(|size| *size = max.min(*size));
     let live_total = live.values().fold(0, |sum: u32, size| sum.saturating_add(*size));
     let total = live_total.min(max).max(min);
     let even = spread(total, zones);
@@ -61,6 +62,7 @@ mod tests {
     fn a_size_outside_the_bounds_moves_to_the_nearest_one() {
         assert_eq!(sized(9, 10, &[0, 6, 1]), [2, 6, 1]);
         assert_eq!(sized(2, 4, &[0, 6, 1]), [0, 3, 1]);
+        assert_eq!(sized(2, 4, &[0, u32::MAX, 1]), [0, 3, 1]);
     }
 
     #[test]

@@ -49,7 +49,10 @@ impl fmt::Display for Duration {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let seconds = self.0.as_secs();
         match seconds {
-            _ if self.0.subsec_nanos() > 0 => write!(formatter, "{}s", self.0.as_secs_f64()),
+            _ if self.0.subsec_nanos() > 0 => {
+                let fraction = format!("{:09}", self.0.subsec_nanos());
+                write!(formatter, "{seconds}.{}s", fraction.trim_end_matches('0'))
+            }
             1.. if seconds.is_multiple_of(3600) => write!(formatter, "{}h", seconds / 3600),
             1.. if seconds.is_multiple_of(60) => write!(formatter, "{}m", seconds / 60),
             _ => write!(formatter, "{seconds}s"),
