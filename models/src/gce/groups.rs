@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     bootstrap::{Access, Scalable, Site},
-    pools::{Machine, autoscaler, guards::is_server, locations, slots, wanted_sizes},
+    pools::{Machine, ZoneSizes, autoscaler, guards::is_server, locations, slots, wanted_sizes},
 };
 
 type ByGroup<'a, T> = HashMap<Option<&'a str>, Vec<&'a Found<T>>>;
@@ -114,7 +114,9 @@ fn managed(
     let is_regional = group.gce.mode == GceMode::Regional;
     let locations = locations(group);
     let size = |mig: &&Found<Mig>| Some((Name::parse(&mig.name).location?.into(), mig.spec.size));
-    let sizes = wanted_sizes(context, group, locations, existing.iter().filter_map(size).collect());
+    let live: ZoneSizes = existing.iter().filter_map(size).collect();
+    let sizes = wanted_sizes(context, group, locations, live.clone());
+    let (mut growing, mut shrinking) = (Vec::new(), Vec::new());
     let bounds = autoscaler::bounds(group, locations).into_values();
     let short = context.names.resource(&format!("group-{}", group.name), LIMIT);
     for ((location, size), (min, max)) in sizes.into_iter().zip(bounds) {
@@ -131,11 +133,18 @@ fn managed(
             group: Unshown(group.name.clone()),
         };
         let mig = graph.add_to(&group.name, &located(&location, &short), mig);
+        let was = live.get(&location).copied().unwrap_or(0);
+        growing.extend((size > was).then(|| mig.key().clone()));
+        shrinking.extend((size < was).then(|| mig.clone()));
         // cluster-autoscaler cannot resize a regional group.
         if !is_regional {
             let path = Name::parse(mig.name()).path(&context.config.project, "instanceGroups");
             let name = format!("https://www.googleapis.com/compute/v1/{path}");
             access.scalable.push(Scalable { group: group.name.clone(), name, min, max });
         }
+    }
+    // A zone gives up machines only once the others have been granted theirs.
+    for (mig, first) in shrinking.iter().cartesian_product(&growing) {
+        graph.after(mig, first);
     }
 }

@@ -70,6 +70,8 @@ fn a_newer_image_in_a_family_is_a_change_and_never_arrives_unseen() {
     );
     publish("ours-2");
     let plan = world.plan(&manifests).says("images/ours-2");
+    // Otherwise each weekly image would have the operator replace every machine unasked.
+    assert!(list(&plan.json()["stale"]).is_empty());
     assert_eq!(plan.actions(), ["create gce.InstanceTemplate", "update gce.Mig"]);
 }
 
@@ -308,4 +310,18 @@ fn a_group_that_changes_mode_or_zone_keeps_its_old_machines_until_pruned() {
         world.update(&moved, "--yes --prune").ok();
     }
     machines(&world, 2);
+}
+
+#[test]
+fn the_old_zones_keep_their_machines_when_a_new_zone_is_refused() {
+    let world = World::new();
+    let nodes = |zones| cluster("") + &group("nodes", &format!("minSize: 4, zones: [{zones}]"));
+    world.converge(&nodes("us-central1-a"));
+    let wider = nodes("us-central1-a, us-central1-b");
+    world.arrange(json!({"denied": ["compute.instanceGroupManagers.create"]}));
+    world.update(&wider, "--yes").fails("compute.instanceGroupManagers.create");
+    assert_eq!(sizes(&world), [4]);
+    world.arrange(json!({}));
+    world.converge(&wider);
+    assert_eq!(sizes(&world), [2, 2]);
 }
