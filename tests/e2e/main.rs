@@ -9,6 +9,7 @@ mod azure;
 mod bootstrap;
 mod command_line;
 mod convert;
+mod fuzz;
 mod gce;
 mod google_logins;
 mod graph;

@@ -24,7 +24,7 @@ fn keep_current(page: &str, wanted: &str) {
 }
 
 /// Each command that does something itself, with its help.
-fn helps(world: &World, command: &str) -> Vec<(String, String)> {
+pub fn helps(world: &World, command: &str) -> Vec<(String, String)> {
     let help = Run::of(world.command(&format!("{command} -h")).env("COLUMNS", "100")).ok().stdout;
     let listed = help
         .lines()

@@ -44,7 +44,8 @@ impl Fleet {
     }
 
     pub fn start(&mut self, flags: &str) {
-        let arguments = format!("operator run --listen 127.0.0.1:0 -v 1 {flags}");
+        let level = if flags.contains("-v ") { "" } else { "-v 1" };
+        let arguments = format!("operator run --listen 127.0.0.1:0 {level} {flags}");
         let log = File::create(self.log(self.replicas.len())).unwrap();
         let mut command = self.world.command(&arguments);
         command.env("KUBECONFIG", self.world.path("operator.kubeconfig"));

@@ -1,4 +1,6 @@
-use std::{ffi::OsStr, fs, path::PathBuf, process::Command, sync::LazyLock};
+use std::{
+    ffi::OsStr, fs, os::unix::fs::PermissionsExt, path::PathBuf, process::Command, sync::LazyLock,
+};
 
 use cloudup_sandbox::{Logged, Options, Sandbox};
 use serde_json::Value;
@@ -49,6 +51,14 @@ impl World {
         path
     }
 
+    /// From now on `ssh` dials nothing, and answers as a willing control-plane machine does.
+    pub fn stand_in_for_ssh(&self) {
+        let script = "#!/bin/sh\ncat >>\"$HOME/ssh-input\"\n\
+                      [ \"$4\" != snapshot ] || printf '2027-01-01T000000Z.db\\netcd'\n";
+        fs::set_permissions(self.write("bin/ssh", script), fs::Permissions::from_mode(0o755))
+            .unwrap();
+    }
+
     /// A program with no credentials. Its proxy and its metadata server are the sandbox, which
     /// refuses to be either, so it cannot leave loopback.
     pub fn bare(&self, program: impl AsRef<OsStr>) -> Command {
@@ -56,7 +66,8 @@ impl World {
         let host = url.trim_start_matches("http://");
         let mut command = Command::new(program);
         command.current_dir(self.folder.path()).env_clear();
-        command.env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.folder.path());
+        let path = format!("{}:{}", self.path("bin").display(), std::env::var("PATH").unwrap());
+        command.env("PATH", path).env("HOME", self.folder.path());
         command.env("USER", "tester").env("NO_PROXY", "127.0.0.1,localhost");
         command.envs(["HTTP_PROXY", "HTTPS_PROXY"].map(|name| (name, url)));
         let metadata = ["GCE_METADATA_HOST", "GCE_METADATA_ROOT", "GCE_METADATA_IP"];
@@ -74,6 +85,19 @@ impl World {
     /// cloudup, with arguments that are split at white space.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = self.program(env!("CARGO_BIN_EXE_cloudup"));
+        command.args(arguments.split_whitespace());
+        command
+    }
+
+    /// The same, with 256 MB of memory, and an end to a loop that has none.
+    pub fn capped(&self, arguments: &str) -> Command {
+        let mut command = self.program("sh");
+        command.args([
+            "-c",
+            "ulimit -d 250000 && ulimit -t 60 && exec \"$@\"",
+            "sh",
+            env!("CARGO_BIN_EXE_cloudup"),
+        ]);
         command.args(arguments.split_whitespace());
         command
     }

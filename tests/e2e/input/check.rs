@@ -68,3 +68,21 @@ fn explain_describes_a_field_and_suggests_one() {
     let schema = world.run_bare("explain -o json-schema").ok().stdout;
     assert_eq!(schema, fs::read_to_string(project("docs/cloudup.schema.json")).unwrap());
 }
+
+#[test]
+fn every_command_that_reads_a_manifest_refuses_a_misspelt_field_or_a_placeholder() {
+    let (world, text) = (World::new(), cluster_on(Cloud::Gce));
+    let helps = crate::manual::helps(&world, "");
+    let readers = Vec::from_iter(helps.iter().filter(|(_, help)| help.contains("--filename")));
+    assert!(readers.len() >= 10);
+    for (from, to, words) in [
+        ("minSize", "minSise", "did you mean spec.minSize?"),
+        ("minSize: 2", "minSize: ${COUNT}", "${COUNT} is an unrendered"),
+    ] {
+        world.write("cluster.yaml", edited(&text, from, to));
+        for (command, _) in &readers {
+            world.run(&format!("{command} -f cluster.yaml")).fails("cluster.yaml:30:").says(words);
+        }
+    }
+    assert!(world.sandbox.requests().is_empty() && !world.path("state").exists());
+}

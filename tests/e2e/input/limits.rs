@@ -1,6 +1,6 @@
 //! Input past the stated limits is refused within 256 MB.
 
-use std::{io::Write, process::Command};
+use std::io::Write;
 
 use cloudup_api::{Cloud, limits};
 use serde_json::json;
@@ -10,13 +10,6 @@ use super::{
     impostor::{Impostor, reply},
 };
 use crate::harness::{Run, World, edited};
-
-fn capped(world: &World, arguments: &str) -> Command {
-    let mut command = world.program("sh");
-    command.args(["-c", "ulimit -d 250000 && exec \"$@\"", "sh", env!("CARGO_BIN_EXE_cloudup")]);
-    command.args(arguments.split_whitespace());
-    command
-}
 
 #[test]
 fn a_file_that_is_too_large_deep_or_explosive_is_refused_by_both_readers() {
@@ -32,10 +25,10 @@ fn a_file_that_is_too_large_deep_or_explosive_is_refused_by_both_readers() {
     ] {
         world.write("big.yaml", text);
         for command in ["check", "convert"] {
-            Run::of(&mut capped(&world, &format!("{command} -f big.yaml"))).fails(words);
+            Run::of(&mut world.capped(&format!("{command} -f big.yaml"))).fails(words);
         }
     }
-    Run::of(&mut capped(&world, "check -f /dev/zero")).fails("over 4 MiB");
+    Run::of(&mut world.capped("check -f /dev/zero")).fails("over 4 MiB");
 }
 
 #[test]
@@ -60,7 +53,7 @@ fn too_many_groups_machines_or_problems_are_refused() {
         (text.clone() + &unknown, "the first 200 problems"),
     ] {
         world.write("big.yaml", text);
-        Run::of(&mut capped(&world, "update cluster -f big.yaml")).fails(words);
+        Run::of(&mut world.capped("update cluster -f big.yaml")).fails(words);
     }
     assert!(world.sandbox.requests().is_empty());
 }
@@ -69,7 +62,7 @@ fn assert_refused_on(clouds: &[Cloud], impostor: &Impostor, words: &str) {
     let world = World::new();
     for cloud in clouds {
         world.write("cluster.yaml", cluster_on(*cloud));
-        let mut command = capped(&world, "update cluster -f cluster.yaml");
+        let mut command = world.capped("update cluster -f cluster.yaml");
         impostor.replace_clouds(&world, &mut command);
         Run::of(&mut command).fails(words);
     }

@@ -2,15 +2,16 @@
 
 mod check;
 mod forms;
-mod impostor;
+pub mod impostor;
+mod leaks;
 mod limits;
 mod secrets;
-mod text;
+pub mod text;
 
 use cloudup_api::Cloud;
 
 /// A control plane and a group `nodes`, whose `spec` ends the text and can be added to.
-fn cluster_on(cloud: Cloud) -> String {
+pub fn cluster_on(cloud: Cloud) -> String {
     let (account, subnet, zones) = match cloud {
         Cloud::Gce => ("project: my-project", "us-central1", "us-central1-a"),
         Cloud::Linode => ("networkCIDR: 10.0.0.0/16", "us-ord", ""),
@@ -60,6 +61,6 @@ spec:
 }
 
 /// Whether text could move a terminal's cursor, change its colours or set its title.
-fn drives_a_terminal(text: &str) -> bool {
+pub fn drives_a_terminal(text: &str) -> bool {
     text.contains(|character: char| character.is_control() && character != '\n')
 }

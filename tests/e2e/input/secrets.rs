@@ -1,119 +1,14 @@
-//! Known secrets reach no output, and tokens reach only their own endpoints.
+//! Tokens reach only their own endpoints, and no error repeats a secret.
 
-use std::fs;
-
-use base64::{Engine, prelude::BASE64_STANDARD};
 use cloudup_api::Cloud;
-use regex::Regex;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     cluster_on,
     impostor::{Impostor, reply},
+    leaks::PLANTED,
 };
 use crate::harness::{Run, World, edited};
-
-const DISK_KEY: &str = "cGxhbnRlZC1kaXNrLWtleS0wMTIzNDU2Nzg5YWJjZGU=";
-const PLANTED: [(&str, &str); 4] = [
-    ("GOOGLE_OAUTH_ACCESS_TOKEN", "planted-google-token"),
-    ("AZURE_ACCESS_TOKEN", "planted-azure-token"),
-    ("AWS_SECRET_ACCESS_KEY", "planted-bucket-key"),
-    ("DISK_KEY", DISK_KEY),
-];
-
-/// Each runs in turn, and must succeed so that it has had its chance to leak.
-const COMMANDS: &str = "
-    check -f first.yaml
-    convert -f first.yaml
-    update cluster -f first.yaml
-    update cluster -f first.yaml -o json --save-plan first.plan
-    update cluster -f first.yaml --plan first.plan --yes
-    graph -f second.yaml
-    update cluster -f second.yaml
-    update cluster -f second.yaml -o markdown --save-plan second.plan
-    update cluster -f second.yaml -o json --yes
-    get all -o yaml
-    get clusters -o json
-    get instances -o json
-    get keypairs -o json
-    export kubeconfig --admin
-    history
-    rollback --to 1
-    toolbox dump -o json
-    rolling-update cluster --yes
-    rotate credentials
-    delete cluster in.k8s.local -o json
-";
-
-/// The private parts of the cluster's keys, line by line.
-fn private_lines(value: &Value, found: &mut Vec<String>) {
-    match value {
-        Value::Object(fields) => fields
-            .iter()
-            .filter(|(name, _)| !["certificate", "public"].contains(&name.as_str()))
-            .for_each(|(_, field)| private_lines(field, found)),
-        Value::String(text) => found.extend(
-            text.lines().filter(|line| line.len() >= 32 && !line.contains("--")).map(Into::into),
-        ),
-        _ => {}
-    }
-}
-
-fn stored_secrets(world: &World) -> Vec<String> {
-    let file = fs::read(world.path("state/_cloudup/in.k8s.local/secrets.json")).unwrap();
-    let (file, mut found): (Value, _) = (serde_json::from_slice(&file).unwrap(), Vec::new());
-    for value in file["values"].as_object().unwrap().values() {
-        let bytes = BASE64_STANDARD.decode(value.as_str().unwrap()).unwrap();
-        private_lines(&serde_json::from_slice(&bytes).unwrap(), &mut found);
-    }
-    assert!(found.len() > 20, "the keys were not found");
-    found
-}
-
-fn assert_no_command_leaks(cloud: Cloud, more: &str) {
-    let (world, text) = (World::new(), cluster_on(cloud) + more);
-    world.write("first.yaml", &text);
-    world.write("second.yaml", text + "  packages: [nfs-common]\n");
-    let run = |arguments: &str| {
-        let mut command = world.command(&format!("{arguments} -v 3"));
-        command.envs(PLANTED).env("KOPS_CLUSTER_NAME", "in.k8s.local").env("RUST_LOG", "trace");
-        (arguments.to_owned(), Run::of(&mut command).ok().to_string())
-    };
-    let mut outputs: Vec<_> = COMMANDS.trim().lines().map(run).collect();
-    let mut secrets = stored_secrets(&world);
-    for name in ["first.plan", "second.plan", "state/_cloudup/in.k8s.local/cluster.json"] {
-        outputs.push((name.to_owned(), fs::read_to_string(world.path(name)).unwrap()));
-    }
-    outputs.push(run("delete cluster in.k8s.local --yes"));
-    assert!(outputs.iter().any(|(_, output)| output.contains("DEBUG")), "nothing was logged");
-
-    let sent = json!(world.sandbox.requests()).to_string();
-    assert_eq!(sent.contains(DISK_KEY), more.contains("DISK_KEY"));
-    assert!(!secrets.iter().any(|secret| sent.contains(secret)), "a private key went to the cloud");
-    secrets.extend(PLANTED.map(|(_, value)| value.to_owned()));
-    secrets.push(world.sandbox.variables()["LINODE_TOKEN"].clone());
-    let join_token = Regex::new(r"\b[a-z0-9]{6}\.[a-z0-9]{16}\b").unwrap();
-    for (name, output) in outputs {
-        let leaked = secrets.iter().find(|secret| output.contains(*secret)).map(String::as_str);
-        assert_eq!(leaked.or(join_token.find(&output).map(|it| it.as_str())), None, "{name}");
-    }
-}
-
-#[test]
-fn no_command_leaks_a_secret_on_gcp() {
-    let key = "  gce: {mode: Standalone, bootDisk: {encryptionKey: {rawKeyEnv: DISK_KEY}}}\n";
-    assert_no_command_leaks(Cloud::Gce, key);
-}
-
-#[test]
-fn no_command_leaks_a_secret_on_linode() {
-    assert_no_command_leaks(Cloud::Linode, "");
-}
-
-#[test]
-fn no_command_leaks_a_secret_on_azure() {
-    assert_no_command_leaks(Cloud::Azure, "");
-}
 
 fn preview_through(endpoint: &Impostor, cloud: Cloud) -> Run {
     let world = World::new();

@@ -15,29 +15,31 @@ use crate::harness::{Run, World, edited};
 const HOSTILE: &str = r#"a'"; INJECTED $(INJECTED) `INJECTED` ../../b?c=d&e#f <g> %h \"#;
 const WITH_CONTROLS: &str = "a\nINJECTED: ${b}\r\u{1b}]0;title\u{7}\u{9b}2J\nEOF\n";
 
-fn documents(text: &str) -> Vec<Value> {
+pub fn documents(text: &str) -> Vec<Value> {
     let sources = [Source::new("", text)];
     yaml::read(&sources, &mut Vec::new()).iter().map(|it| it.root.to_value()).collect()
 }
 
-/// For each text field under a schema, a value that sets it and nothing else.
-fn plantings(schema: &Value, text: &str) -> Vec<Value> {
-    let within = |inner| plantings(inner, text).into_iter();
+/// For each field under a schema that takes such a value, one that sets it and nothing else.
+pub fn plantings(schema: &Value, value: &Value) -> Vec<Value> {
+    let within = |inner| plantings(inner, value).into_iter();
     if let Some(fields) = schema["properties"].as_object() {
         fields
             .iter()
             .flat_map(|(name, field)| within(field).map(move |it| json!({name: it})))
             .collect()
     } else if let Some(values) = schema.get("additionalProperties") {
-        within(values).flat_map(|it| [json!({"key": it}), json!({text: "value"})]).collect()
+        let key = value.as_str().unwrap_or("key");
+        within(values).flat_map(|it| [json!({"key": it}), json!({key: "value"})]).collect()
     } else if let Some(items) = schema.get("items") {
         within(items).map(|it| json!([it])).collect()
     } else {
-        Vec::from_iter((schema["type"] == "string").then(|| text.into()))
+        let wanted = if value.is_string() { "string" } else { "integer" };
+        Vec::from_iter((schema["type"] == wanted).then(|| value.clone()))
     }
 }
 
-fn merge(base: &mut Value, over: &Value) {
+pub fn merge(base: &mut Value, over: &Value) {
     match over.as_object().filter(|_| base.is_object()) {
         Some(fields) => fields.iter().for_each(|(name, field)| merge(&mut base[name], field)),
         None => *base = over.clone(),
@@ -54,7 +56,7 @@ fn hostile_cluster(cloud: Cloud) -> String {
     let mut all = documents(&cluster_on(cloud));
     for (index, kind) in [(0, Kind::Cluster), (2, Kind::InstanceGroup)] {
         let plain = documents(&cluster_on(cloud));
-        for planting in plantings(&schema::of(kind)["properties"]["spec"], HOSTILE) {
+        for planting in plantings(&schema::of(kind)["properties"]["spec"], &HOSTILE.into()) {
             let mut trial = plain.clone();
             merge(&mut trial[index]["spec"], &planting);
             // The clouds judge labels and processors, and whole user data is the user's own.
@@ -85,7 +87,7 @@ fn runs_injected_command(world: &World, script: &str) -> bool {
 fn hostile_text_in_any_field_changes_no_script_cloud_config_url_or_terminal() {
     let (world, manifests) = (World::new(), hostile_cluster(Cloud::Gce));
     assert!(manifests.matches("INJECTED $(").count() > 50, "little was planted");
-    for flags in ["", "-o markdown", "--yes"] {
+    for flags in ["", "-o markdown", "--full", "--yes"] {
         let run = world.update(&manifests, flags).ok();
         assert!(!drives_a_terminal(&run.to_string()), "{flags}");
     }

@@ -43,7 +43,7 @@ fn changes_no_cloud<T>(world: &World, action: impl FnOnce() -> T) {
     assert_eq!(requests.iter().find(|request| request.write).map(|request| &request.path), None);
 }
 
-fn files_under(folder: &Path) -> BTreeMap<String, Vec<u8>> {
+pub fn files_under(folder: &Path) -> BTreeMap<String, Vec<u8>> {
     let mut files = BTreeMap::new();
     for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
         match path.is_dir() {
