@@ -139,3 +139,16 @@ fn a_surge_that_finds_no_room_stops_the_roll_in_azures_words_and_costs_no_machin
     let new = instance_ids(&world);
     assert!(new.len() == 2 && old.iter().all(|id| !new.contains(id)), "{new:?}");
 }
+
+#[test]
+fn renewing_the_join_token_reaches_the_scale_set_and_rolls_nothing() {
+    let world = running(&manifests("minSize: 2"));
+    let user_data = || one(&world, "virtualMachineScaleSets", "")["customData"].clone();
+    let (before, old) = (instance_ids(&world), user_data());
+    for _stage in 1..=3 {
+        world.run(&format!("rotate credentials {NAME} --yes --only join-token")).ok();
+    }
+    assert_ne!(user_data(), old);
+    assert_eq!(instance_ids(&world), before);
+    roll(&world, "--detailed-exitcode").ok();
+}

@@ -1,6 +1,8 @@
 //! `delete cluster` and what Kubernetes made. The names and shapes here are those of
 //! kubernetes/cloud-provider-gcp and the persistent disk driver.
 
+use cloudup_sandbox::Faults;
+
 use super::*;
 
 const REGION: &str = "regions/us-central1";
@@ -143,5 +145,22 @@ fn a_deletion_that_someone_elses_rule_blocks_names_it_and_can_be_run_again() {
     world.run(DELETE).fails("k8s-monitoring");
     world.compute("DELETE", "global/firewalls/k8s-monitoring", json!(null));
     world.run("delete cluster demo.k8s.local --yes").ok();
+    assert_eq!(world.dump()["gce"], json!({}));
+}
+
+#[test]
+fn what_kubernetes_makes_after_the_plan_is_found_by_listing_again() {
+    let world = World::new();
+    let controller = start(&world, "demo.k8s.local", "nodes", 2);
+    world.sandbox.set_faults(Faults { freeze_after_writes: Some(1), ..Faults::default() });
+    std::thread::scope(|scope| {
+        scope.spawn(|| world.delete());
+        World::block_on(world.sandbox.frozen());
+        let name = format!("cloudup-{}-0b9f3c1e-7d52-4a86-9c3b-5e1f2a4d6c70", controller.id());
+        let route = json!({"network": controller.network(), "destRange": "100.96.1.0/24",
+            "nextHopInstance": controller.node["selfLink"], "description": "k8s-node-route"});
+        controller.make("global/routes", &name, route);
+        world.sandbox.set_faults(Faults::default());
+    });
     assert_eq!(world.dump()["gce"], json!({}));
 }
