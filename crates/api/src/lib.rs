@@ -25,7 +25,7 @@ pub use config::*;
 pub use document::{CLUSTER_LABEL, Document, Kind, Origin, Source, Spec, parse};
 pub use print::Manifest;
 pub use problem::{Place, Problem, Problems, Unsupported};
-pub use resolve::{parse_version, resolve};
+pub use resolve::{parse_version, region_of, resolve};
 pub use spec::*;
 pub use versions::ApiVersion;
 

@@ -38,12 +38,6 @@ impl Google {
     }
 }
 
-fn ask_for_machines(project: &Arc<Project>, finder: &mut Finder) {
-    finder.kind::<Instance>(project).kind::<Mig>(project).kind::<Template>(project);
-    let project = project.clone();
-    finder.fact(async move { Members::read(&project).await });
-}
-
 #[async_trait]
 impl Provider for Google {
     fn cloud(&self) -> Cloud {
@@ -52,15 +46,7 @@ impl Provider for Google {
 
     fn find(&self, finder: &mut Finder) {
         let project = &Arc::new(self.project.afresh());
-        ask_for_machines(project, finder);
-        finder.kind::<Network>(project).kind::<Subnet>(project).kind::<Router>(project);
-        finder.kind::<Firewall>(project).kind::<Address>(project).kind::<Disk>(project);
-        finder.kind::<HealthCheck>(project).kind::<BackendService>(project);
-        finder.kind::<ForwardingRule>(project).kind::<InstanceGroup>(project);
-        finder.kind::<GroupMember>(project).kind::<PoolMember>(project);
-        finder.kind::<ServiceAccount>(project).kind::<ProjectBinding>(project);
-        finder.kind::<AccountUser>(project).kind::<Secret>(project).kind::<DnsRecord>(project);
-        finder.kind::<Leftover>(project);
+        find_all(project, finder);
         if let Some(questions) = self.questions.clone() {
             let (for_catalog, for_zones) = (project.clone(), project.clone());
             finder.fact(async move { Catalog::read(&for_catalog, &questions).await });
@@ -69,7 +55,7 @@ impl Provider for Google {
     }
 
     fn find_machines(&self, finder: &mut Finder) {
-        ask_for_machines(&Arc::new(self.project.afresh()), finder);
+        find_machines(&Arc::new(self.project.afresh()), finder);
     }
 
     fn machines(&self, snapshot: &Snapshot) -> Vec<Machine> {

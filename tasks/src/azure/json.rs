@@ -1,6 +1,7 @@
 //! Reads and edits resources by JSON pointer. What is absent reads as empty.
 
 use cloudup_clouds::azure::Id;
+use cloudup_engine::Auto;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -109,4 +110,11 @@ impl Json for Value {
 
 pub fn link(id: &Id) -> Value {
     json!({"id": id.as_str()})
+}
+
+/// Leaves Azure's choice in place.
+pub fn choose(value: &mut Value, path: &str, choice: &Auto<impl Serialize>) {
+    if let Auto::Is(chosen) = choice {
+        value.set(path, chosen);
+    }
 }

@@ -33,6 +33,10 @@ mod subnet;
 mod template;
 pub mod terraform;
 
+use std::sync::Arc;
+
+use cloudup_engine::Finder;
+
 pub use account::ServiceAccount;
 pub use account_user::AccountUser;
 pub use address::Address;
@@ -59,3 +63,33 @@ pub use router::Router;
 pub use secret::Secret;
 pub use subnet::{POD_RANGE, Subnet};
 pub use template::Template;
+
+pub fn find_all(project: &Arc<Project>, finder: &mut Finder) {
+    find_machines(project, finder);
+    finder
+        .kind::<Network>(project)
+        .kind::<Subnet>(project)
+        .kind::<Router>(project)
+        .kind::<Firewall>(project)
+        .kind::<Address>(project)
+        .kind::<Disk>(project)
+        .kind::<HealthCheck>(project)
+        .kind::<BackendService>(project)
+        .kind::<ForwardingRule>(project)
+        .kind::<InstanceGroup>(project)
+        .kind::<GroupMember>(project)
+        .kind::<PoolMember>(project)
+        .kind::<ServiceAccount>(project)
+        .kind::<ProjectBinding>(project)
+        .kind::<AccountUser>(project)
+        .kind::<Secret>(project)
+        .kind::<DnsRecord>(project)
+        .kind::<Leftover>(project);
+}
+
+/// The machines, and what makes them.
+pub fn find_machines(project: &Arc<Project>, finder: &mut Finder) {
+    finder.kind::<Instance>(project).kind::<Mig>(project).kind::<Template>(project);
+    let project = project.clone();
+    finder.fact(async move { Members::read(&project).await });
+}

@@ -11,6 +11,7 @@ use semver::Version;
 pub(crate) use network::overlap;
 
 use crate::{kops_fields::without_indexes, versions::canonical_path, yaml::after_prefix, *};
+pub use network::region_of;
 
 /// Checks the documents of one cluster, given in any order, against each other.
 pub fn resolve(documents: &[Document]) -> Result<Config, Problems> {

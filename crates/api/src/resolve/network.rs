@@ -55,35 +55,56 @@ pub fn addresses(
     if spec.cloud_provider == Some(Cloud::Azure) && spec.network_id.is_none() {
         spec.network_cidr.get_or_insert(AZURE_NETWORK);
     }
+    let secondary = spec.subnets.iter().flat_map(|it| it.secondary_ranges.values().copied());
     let given = spec.subnets.iter().map(|subnet| subnet.cidr);
-    let secondary =
-        spec.subnets.iter().flat_map(|subnet| subnet.secondary_ranges.values().copied());
-    let taken = given
-        .chain([spec.pod_cidr, spec.service_cluster_ip_range])
-        .flatten()
-        .chain(secondary)
-        .collect();
-    let mut allocator = Allocator { taken };
+    let given = given.chain([spec.pod_cidr, spec.service_cluster_ip_range]).flatten();
+    let allocator = Allocator { taken: given.chain(secondary).collect() };
     let alias_ips = pod_network == PodNetwork::Gce;
-    let non_masquerade =
-        spec.non_masquerade_cidr.unwrap_or(if alias_ips { PRIVATE } else { SHARED_SPACE });
-    let mut range = |path: &str, given: Option<IpNet>, alias_size, (bits, index)| {
-        let cut = given.or_else(|| match alias_ips {
-            true => allocator.take(PRIVATE, alias_size, 1),
-            false => part_of(non_masquerade, bits, index),
+    let usual = if alias_ips { PRIVATE } else { SHARED_SPACE };
+    let non_masquerade = spec.non_masquerade_cidr.unwrap_or(usual);
+    let mut ranges = Ranges { spec, origin, problems, allocator, alias_ips, non_masquerade };
+
+    let pods = ranges.inner("spec.podCIDR", spec.pod_cidr, 14, (1, 1));
+    let services =
+        ranges.inner("spec.serviceClusterIPRange", spec.service_cluster_ip_range, 16, (3, 0));
+    ranges.allocator.taken.extend([pods, services]);
+    let by_name = spec.subnets.iter().enumerate().sorted_by_key(|(_, subnet)| &subnet.name);
+    let subnets = by_name.map(|(index, subnet)| ranges.subnet(index, subnet)).collect();
+    Addresses { subnets, pods, services, non_masquerade }
+}
+
+/// Finds the ranges that the manifest leaves out.
+struct Ranges<'a> {
+    spec: &'a ClusterSpec,
+    origin: &'a Origin,
+    problems: &'a mut Vec<Problem>,
+    allocator: Allocator,
+    alias_ips: bool,
+    non_masquerade: IpNet,
+}
+
+impl Ranges<'_> {
+    /// The pods' or the Services' range: a free one for alias IPs, otherwise a fixed part.
+    fn inner(
+        &mut self,
+        path: &str,
+        given: Option<IpNet>,
+        alias_size: u8,
+        (bits, index): (u8, usize),
+    ) -> IpNet {
+        let cut = given.or_else(|| match self.alias_ips {
+            true => self.allocator.take(PRIVATE, alias_size, 1),
+            false => part_of(self.non_masquerade, bits, index),
         });
         cut.unwrap_or_else(|| {
-            let message = format!("no default can be cut from {non_masquerade}");
-            problems.push(origin.problem(path, message).help("give the range yourself"));
+            let message = format!("no default can be cut from {}", self.non_masquerade);
+            self.problems.push(self.origin.problem(path, message).help("give the range yourself"));
             IpNet::default()
         })
-    };
-    let pods = range("spec.podCIDR", spec.pod_cidr, 14, (1, 1));
-    let services = range("spec.serviceClusterIPRange", spec.service_cluster_ip_range, 16, (3, 0));
-    allocator.taken.extend([pods, services]);
+    }
 
-    let by_name = spec.subnets.iter().enumerate().sorted_by_key(|(_, subnet)| &subnet.name);
-    let subnet = |(index, subnet): (usize, &SubnetSpec)| {
+    fn subnet(&mut self, index: usize, subnet: &SubnetSpec) -> Subnet {
+        let Self { spec, origin, problems, allocator, alias_ips, .. } = self;
         let cloud = subnet.cloud_provider.or(spec.cloud_provider).unwrap_or_default();
         let mut missing = |field, help| {
             let path = format!("spec.subnets[{index}].{field}");
@@ -94,8 +115,7 @@ pub fn addresses(
         if region.is_none() {
             missing("region", "name the cloud's region, such as us-central1, us-ord or eastus");
         }
-        let cidr =
-            subnet.cidr.or_else(|| default_cidr(spec, subnet, cloud, alias_ips, &mut allocator));
+        let cidr = subnet.cidr.or_else(|| default_cidr(spec, subnet, cloud, *alias_ips, allocator));
         if cidr.is_none() {
             missing("cidr", "give a free private range, such as 10.1.0.0/24");
         }
@@ -111,10 +131,10 @@ pub fn addresses(
             external_egress: subnet.egress == Some(Egress::External),
             index,
         }
-    };
-    Addresses { subnets: by_name.map(subnet).collect(), pods, services, non_masquerade }
+    }
 }
 
+/// Linode has no zones, so a region stands for itself.
 pub fn region_of(cloud: Cloud, zone: &str) -> String {
     match (cloud, zone.rsplit_once('-')) {
         (Cloud::Gce | Cloud::Azure, Some((region, _))) => region.to_owned(),

@@ -8,6 +8,7 @@ use cloudup_engine::{Auto, Lookup, Usage};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::{DataDisk, Image, OsDisk, Plan, Security, Spot};
 use crate::azure::{
     Catalog,
     json::{Json, link},
@@ -21,9 +22,6 @@ const BOOT_LOG: &str = "/diagnosticsProfile/bootDiagnostics";
 const NOTICE: &str = "/scheduledEventsProfile/terminateNotificationProfile";
 const RESERVATION: &str = "/capacityReservation/capacityReservationGroup";
 const ULTRA: &str = "/properties/additionalCapabilities/ultraSSDEnabled";
-const MARKETPLACE: [&str; 4] = ["/publisher", "/offer", "/sku", "/version"];
-/// The price that means "up to the regular price".
-const ANY_PRICE: f64 = -1.0;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -45,95 +43,23 @@ pub struct Hardware {
     pub ssh_keys: BTreeSet<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(untagged)]
-pub enum Image {
-    /// `publisher:offer:sku:version`
-    Marketplace(String),
-    /// A managed image, or one in a private, shared or community gallery.
-    Id(Id),
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Plan {
-    pub publisher: String,
-    pub product: String,
-    pub name: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct OsDisk {
-    pub size_gb: u32,
-    pub r#type: String,
-    pub caching: Auto<String>,
-    pub ephemeral: bool,
-    pub placement: Auto<String>,
-    pub encryption_set: Option<Id>,
-    pub security_encryption: Option<String>,
-    pub security_encryption_set: Option<Id>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct DataDisk {
-    pub lun: u32,
-    pub size_gb: u32,
-    pub r#type: String,
-    pub caching: Auto<String>,
-    pub encryption_set: Option<Id>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Spot {
-    pub max_price: Option<f64>,
-    pub eviction_policy: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Security {
-    /// Left to Azure, which picks trusted launch for some images.
-    pub r#type: Auto<String>,
-    pub secure_boot: Auto<bool>,
-    pub vtpm: Auto<bool>,
-    pub encryption_at_host: bool,
-}
-
 impl Hardware {
     pub(super) fn read(resource: &Value, profile: &Value, size: &str) -> Self {
         let made =
             profile.items(DATA_DISKS).iter().filter(|it| it.text("/createOption") != "Attach");
         let mut data_disks: Vec<DataDisk> = made.map(DataDisk::read).collect();
         data_disks.sort_by_key(|disk| disk.lun);
-        let (security, plan) = (profile.at("/securityProfile"), resource.at("/plan"));
         let notice = profile.at(NOTICE).text("/notBeforeTimeout");
         let notice = notice.trim_start_matches("PT").trim_end_matches('M').parse().ok();
         Self {
             size: size.to_owned(),
             image: Image::read(profile.at(IMAGE)),
-            plan: plan.string("/name").map(|name| Plan {
-                publisher: plan.text("/publisher").to_owned(),
-                product: plan.text("/product").to_owned(),
-                name,
-            }),
+            plan: Plan::read(resource.at("/plan")),
             os_disk: OsDisk::read(profile.at(OS_DISK)),
             data_disks,
             ultra_ssd: resource.is_on(ULTRA),
-            spot: matches!(profile.text("/priority"), "Spot" | "Low").then(|| Spot {
-                max_price: profile
-                    .at("/billingProfile/maxPrice")
-                    .as_f64()
-                    .filter(|it| *it != ANY_PRICE),
-                eviction_policy: profile.text("/evictionPolicy").to_owned(),
-            }),
-            security: Security {
-                r#type: security.string("/securityType").into(),
-                secure_boot: security.at("/uefiSettings/secureBootEnabled").as_bool().into(),
-                vtpm: security.at("/uefiSettings/vTpmEnabled").as_bool().into(),
-                encryption_at_host: security.is_on("/encryptionAtHost"),
-            },
+            spot: Spot::read(profile),
+            security: Security::read(profile),
             boot_diagnostics: profile.at(BOOT_LOG).is_on("/enabled"),
             boot_diagnostics_storage: profile.at(BOOT_LOG).string("/storageUri"),
             termination_notice_minutes: notice.filter(|_| profile.at(NOTICE).is_on("/enable")),
@@ -152,23 +78,13 @@ impl Hardware {
         resource.set("/plan", &self.plan);
         resource.switch(ULTRA, self.ultra_ssd);
         let mut profile = resource.at(at).as_object().cloned().map_or(json!({}), Value::Object);
-        profile.set(IMAGE, self.image.reference());
+        profile.set(IMAGE, self.image.written());
         profile.set(OS_DISK, self.os_disk.written_over(profile.at(OS_DISK)));
         profile.set(DATA_DISKS, self.data_disks.iter().map(DataDisk::written).collect::<Vec<_>>());
         if let Some(spot) = &self.spot {
-            profile.set("/priority", "Spot");
-            profile.set("/evictionPolicy", &spot.eviction_policy);
-            profile.set("/billingProfile/maxPrice", spot.max_price.unwrap_or(ANY_PRICE));
+            spot.write(&mut profile);
         }
-        let security = &self.security;
-        choose(&mut profile, "/securityProfile/securityType", &security.r#type);
-        choose(
-            &mut profile,
-            "/securityProfile/uefiSettings/secureBootEnabled",
-            &security.secure_boot,
-        );
-        choose(&mut profile, "/securityProfile/uefiSettings/vTpmEnabled", &security.vtpm);
-        profile.switch("/securityProfile/encryptionAtHost", security.encryption_at_host);
+        self.security.write(&mut profile);
         profile.set(BOOT_LOG, json!({"enabled": self.boot_diagnostics}));
         profile.set(&format!("{BOOT_LOG}/storageUri"), &self.boot_diagnostics_storage);
         let notice = self.termination_notice_minutes.map(|minutes| format!("PT{minutes}M"));
@@ -212,100 +128,5 @@ impl Hardware {
             disk_gb: disks.map(u64::from).sum(),
             ..Usage::default()
         }
-    }
-}
-
-/// Leaves Azure's choice in place.
-pub fn choose(value: &mut Value, path: &str, choice: &Auto<impl Serialize>) {
-    if let Auto::Is(chosen) = choice {
-        value.set(path, chosen);
-    }
-}
-
-impl Image {
-    pub fn new(written: &str) -> Self {
-        match written.starts_with('/') {
-            true => Self::Id(Id::new(written)),
-            false => Self::Marketplace(written.to_owned()),
-        }
-    }
-
-    pub(super) fn read(reference: &Value) -> Self {
-        let fields = ["/id", "/sharedGalleryImageId", "/communityGalleryImageId"];
-        let id = fields.into_iter().find_map(|field| reference.string(field));
-        Self::new(&id.unwrap_or_else(|| MARKETPLACE.map(|part| reference.text(part)).join(":")))
-    }
-
-    fn reference(&self) -> Value {
-        let is_in = |id: &Id, gallery| id.is_within(&Id::new(gallery));
-        match self {
-            Self::Id(id) if is_in(id, "/sharedGalleries") => {
-                json!({"sharedGalleryImageId": id.as_str()})
-            }
-            Self::Id(id) if is_in(id, "/communityGalleries") => {
-                json!({"communityGalleryImageId": id.as_str()})
-            }
-            Self::Id(id) => link(id),
-            Self::Marketplace(urn) => {
-                let mut reference = json!({});
-                MARKETPLACE
-                    .iter()
-                    .zip(urn.split(':'))
-                    .for_each(|(path, it)| reference.set(path, it));
-                reference
-            }
-        }
-    }
-}
-
-impl OsDisk {
-    fn read(disk: &Value) -> Self {
-        let managed = disk.at("/managedDisk");
-        Self {
-            size_gb: disk.number("/diskSizeGB").unwrap_or_default(),
-            r#type: managed.text("/storageAccountType").to_owned(),
-            caching: disk.string("/caching").into(),
-            ephemeral: disk.at("/diffDiskSettings").is_object(),
-            placement: disk.string("/diffDiskSettings/placement").into(),
-            encryption_set: managed.id("/diskEncryptionSet"),
-            security_encryption: managed.string("/securityProfile/securityEncryptionType"),
-            security_encryption_set: managed.id("/securityProfile/diskEncryptionSet"),
-        }
-    }
-
-    fn written_over(&self, current: &Value) -> Value {
-        let mut disk = current.as_object().cloned().map_or(json!({}), Value::Object);
-        disk.set("/createOption", "FromImage");
-        disk.set("/diskSizeGB", self.size_gb);
-        choose(&mut disk, "/caching", &self.caching);
-        disk.set("/diffDiskSettings/option", self.ephemeral.then_some("Local"));
-        choose(&mut disk, "/diffDiskSettings/placement", &self.placement);
-        disk.set("/managedDisk/storageAccountType", &self.r#type);
-        disk.set("/managedDisk/diskEncryptionSet", self.encryption_set.as_ref().map(link));
-        disk.set("/managedDisk/securityProfile/securityEncryptionType", &self.security_encryption);
-        let key = self.security_encryption_set.as_ref().map(link);
-        disk.set("/managedDisk/securityProfile/diskEncryptionSet", key);
-        disk
-    }
-}
-
-impl DataDisk {
-    fn read(disk: &Value) -> Self {
-        Self {
-            lun: disk.number("/lun").unwrap_or_default(),
-            size_gb: disk.number("/diskSizeGB").unwrap_or_default(),
-            r#type: disk.text("/managedDisk/storageAccountType").to_owned(),
-            caching: disk.string("/caching").into(),
-            encryption_set: disk.id("/managedDisk/diskEncryptionSet"),
-        }
-    }
-
-    fn written(&self) -> Value {
-        let mut disk =
-            json!({"lun": self.lun, "createOption": "Empty", "diskSizeGB": self.size_gb});
-        choose(&mut disk, "/caching", &self.caching);
-        disk.set("/managedDisk/storageAccountType", &self.r#type);
-        disk.set("/managedDisk/diskEncryptionSet", self.encryption_set.as_ref().map(link));
-        disk
     }
 }

@@ -1,15 +1,21 @@
 //! Standalone machines and scale sets.
 
+mod disks;
 mod hardware;
 mod identities;
+mod image;
 mod instances;
+mod options;
 mod scale_set;
 mod standalone;
 
 pub use self::{
-    hardware::{DataDisk, Hardware, Image, OsDisk, Plan, Security, Spot},
+    disks::{DataDisk, OsDisk},
+    hardware::Hardware,
     identities::Identities,
+    image::{Image, Plan},
     instances::{Instance, Power},
+    options::{Security, Spot},
     scale_set::ScaleSet,
     standalone::{LastingDisk, VirtualMachine},
 };

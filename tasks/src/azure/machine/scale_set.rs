@@ -15,7 +15,6 @@ use serde_json::{Value, json};
 
 use super::{
     Attachment, Hardware, Identities, Instance, ROLL_HASH, USER_DATA,
-    hardware::choose,
     instances::{self, EARLIER_HASHES},
 };
 use crate::azure::{
@@ -23,7 +22,7 @@ use crate::azure::{
     cloud::written,
     ids,
     interface::{ENDPOINTS, PRIMARY},
-    json::Json,
+    json::{Json, choose},
     mark::{set_tag, tag},
 };
 
