@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use clap::{ArgAction, Args, builder::BoolishValueParser};
 
 #[derive(Args)]
@@ -51,6 +51,14 @@ pub struct Globals {
 }
 
 impl Globals {
+    /// A command to suggest, with the flags that make it reach the same cluster.
+    pub fn command(&self, arguments: &str) -> String {
+        let state = self.state.as_deref().and_then(|state| shlex::try_quote(state).ok());
+        let state = state.map(|state| format!(" --state {state}")).unwrap_or_default();
+        let sandbox = if self.sandbox { " --sandbox" } else { "" };
+        crate::output::printable(format_args!("cloudup {arguments}{state}{sandbox}"))
+    }
+
     /// The cluster that the command line names, if it names one.
     pub fn named_cluster(&self, argument: Option<&str>) -> Result<Option<String>> {
         match (argument, self.name.as_deref()) {
@@ -64,9 +72,9 @@ impl Globals {
 
 /// As in `1h30m`.
 pub fn duration(text: &str) -> Result<Duration> {
-    Ok(if text == "0" {
-        Duration::ZERO
-    } else {
-        text.parse::<jiff::SignedDuration>()?.try_into()?
-    })
+    if text == "0" {
+        return Ok(Duration::ZERO);
+    }
+    let signed = text.parse::<jiff::SignedDuration>().ok();
+    signed.and_then(|it| it.try_into().ok()).context("write it with units, as in 90s, 10m or 1h30m")
 }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use cloudup_api::{ApiVersion, Document, Kind, Manifest, Source, Spec, SshCredentialSpec, limits};
 use cloudup_kubernetes::kubeconfig;
 
-use crate::globals::Globals;
+use crate::{globals::Globals, output, target::default_kubeconfig};
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
@@ -31,15 +31,24 @@ impl Input {
         argument: Option<&str>,
         paths: &[PathBuf],
     ) -> Result<Self> {
-        Self::read_or(globals, argument, paths, || None)
+        Self::read_or(globals, argument, paths, |_| {
+            bail!("no cluster is named, and this command never guesses\nhelp: give its name")
+        })
     }
 
     fn read_or(
         globals: &Globals,
         argument: Option<&str>,
         paths: &[PathBuf],
-        default: fn() -> Option<String>,
+        default: fn(&Globals) -> Result<String>,
     ) -> Result<Self> {
+        if let Some(file) =
+            argument.filter(|it| is_manifest(Path::new(it)) && Path::new(it).is_file())
+        {
+            bail!(
+                "{file} is a file, not a cluster's name\nhelp: manifests are given with -f {file}"
+            );
+        }
         let documents = documents(paths)?;
         let described = documents.iter().find(|document| document.kind == Kind::Cluster);
         let described = described.or_else(|| documents.iter().find(|it| it.cluster.is_some()));
@@ -50,9 +59,7 @@ impl Input {
                 origin.place("metadata.name")
             ),
             (Some(name), _) | (None, Some((name, _))) => name,
-            (None, None) => variable("KOPS_CLUSTER_NAME").or_else(default).context(
-                "no cluster is named\nhelp: give its name, or its manifests with -f FILE",
-            )?,
+            (None, None) => variable("KOPS_CLUSTER_NAME").map_or_else(|| default(globals), Ok)?,
         };
         Ok(Self { cluster, documents })
     }
@@ -75,13 +82,13 @@ impl Input {
     }
 }
 
-fn current_cluster() -> Option<String> {
-    let path =
-        kubeconfig::default_path(variable("KUBECONFIG").as_deref(), variable("HOME").as_deref());
-    let cluster = kubeconfig::current_cluster(&path.ok()?)?;
-    let shown = crate::output::printable(&cluster);
-    crate::output::note(format_args!("Using the cluster of the kubeconfig's context: {shown}"));
-    Some(cluster)
+fn current_cluster(globals: &Globals) -> Result<String> {
+    let path = default_kubeconfig(globals).ok();
+    let cluster = path.and_then(|path| kubeconfig::current_cluster(&path)).context(
+"no cluster is named\nhelp: give --name NAME, or set KOPS_CLUSTER_NAME; `cloudup get clusters` lists them")?;
+    let shown = output::printable(&cluster);
+    output::note(format_args!("Using the cluster of the kubeconfig's context: {shown}"));
+    Ok(cluster)
 }
 
 /// An empty variable counts as unset.
@@ -117,14 +124,16 @@ fn manifests_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let shown = folder.display();
     let entries = fs::read_dir(folder).and_then(|it| it.map(|entry| Ok(entry?.path())).collect());
     let mut files: Vec<PathBuf> = entries.with_context(|| format!("cannot read {shown}"))?;
-    files.retain(|file| {
-        let is_hidden = file.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"."));
-        let extension = file.extension().unwrap_or_default();
-        !is_hidden && EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
-    });
+    files.retain(|file| is_manifest(file));
     ensure!(!files.is_empty(), "the folder {shown} has no .yaml, .yml or .json file");
     files.sort();
     Ok(files)
+}
+
+fn is_manifest(file: &Path) -> bool {
+    let is_hidden = file.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"."));
+    let extension = file.extension().unwrap_or_default();
+    !is_hidden && EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
 
 fn source(path: &Path, room: usize) -> Result<Source> {

@@ -107,7 +107,6 @@ const MISSING: &[(&str, &str, &str)] = &[
     ("toolbox", "instance-selector", AWS_ONLY),
     ("toolbox", "addons", "install add-ons with kubectl or helm"),
     ("toolbox", "enroll", "cloudup manages only the machines that it makes"),
-    ("validate", "--max-unready-nodes", "use --wait, or read `-o json`"),
 ];
 
 pub fn parse<T: Parser>(arguments: impl IntoIterator<Item = OsString>) -> Result<T, clap::Error> {

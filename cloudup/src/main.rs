@@ -8,11 +8,10 @@ mod kops_flags;
 mod output;
 mod target;
 
-use std::{io::IsTerminal, process::ExitCode};
+use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
-use tracing_subscriber::EnvFilter;
 
 /// Builds and runs Kubernetes clusters on GCP, Linode and Azure from kops manifests.
 #[derive(Parser)]
@@ -21,7 +20,7 @@ use tracing_subscriber::EnvFilter;
     version,
     after_help = "\
 Example:
-  cloudup update cluster -f cluster.yaml --sandbox        # preview, with no cloud
+  cloudup update cluster -f cluster.yaml --sandbox        # preview, offline
   cloudup update cluster -f cluster.yaml --sandbox --yes  # apply"
 )]
 struct Cli {
@@ -47,15 +46,7 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> Result<ExitCode> {
-    // Libraries stay at `warn`: their detailed logs can carry headers and bodies.
-    let level =
-        ["warn", "info", "debug"].get(usize::from(cli.globals.verbosity)).unwrap_or(&"trace");
-    tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::new(format!("warn,kube_client=off,cloudup={level}")))
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal() && console::colors_enabled_stderr())
-        .log_internal_errors(false)
-        .init();
+    output::log::start(cli.globals.verbosity, cli.command.is_service());
     // An apply opens hundreds of connections at once, and a shell may allow only 256 files.
     let _ = rlimit::increase_nofile_limit(65_536);
     let runtime = tokio::runtime::Runtime::new()?;

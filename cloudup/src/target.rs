@@ -12,7 +12,7 @@ use cloudup_workflows::{Session, open_store};
 use crate::{
     globals::Globals,
     input::{Input, variable},
-    interrupt,
+    interrupt, output,
 };
 
 /// Variables that could lead a sandbox run to a real cloud.
@@ -53,10 +53,11 @@ impl Target {
             limiters: Limiters::default(),
             cloud_only: globals.cloudonly || globals.sandbox,
             api_server: globals.api_server.clone(),
-            kubeconfig: globals.use_kubeconfig.then(default_kubeconfig).transpose()?,
+            kubeconfig: globals.use_kubeconfig.then(|| default_kubeconfig(globals)).transpose()?,
             who: who(),
             lock_timeout: globals.lock_timeout,
             stop: interrupt::on_signal()?,
+            remind: |text| output::note(output::printable(text)),
         };
         Ok(Self { session, sandbox })
     }
@@ -68,7 +69,11 @@ impl Target {
     }
 }
 
-pub fn default_kubeconfig() -> Result<PathBuf> {
+/// The sandbox has its own, or its made-up cluster would overwrite a real one of the same name.
+pub fn default_kubeconfig(globals: &Globals) -> Result<PathBuf> {
+    if globals.sandbox {
+        return Ok(sandbox_folder(named_store(globals)?.as_ref())?.join("kubeconfig"));
+    }
     kubeconfig::default_path(variable("KUBECONFIG").as_deref(), variable("HOME").as_deref())
 }
 

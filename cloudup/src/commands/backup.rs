@@ -61,9 +61,8 @@ pub async fn backup(args: &BackupArgs, globals: &Globals) -> Result<ExitCode> {
                 |it: Backup| [it.name, HumanBytes(it.size).to_string(), format!("{:.0}", it.time)];
             return table(["BACKUP", "SIZE", "COPIED"], stored.into_iter().map(row));
         }
-        let writer = session.lock(cluster, "backup").await?;
-        let outcome = backup::backup(session, &writer, args.before).await;
-        let (name, size) = writer.finish(outcome).await?;
+        let copy = async |writer: &_| backup::backup(session, writer, args.before).await;
+        let (name, size) = session.locked(cluster, "backup", copy).await?;
         output::note(format_args!("Copied {} to the state store.", HumanBytes(size as u64)));
         output::result(name)
     };
@@ -85,9 +84,8 @@ pub async fn restore(args: &RestoreArgs, globals: &Globals) -> Result<ExitCode> 
             output::note("This was a preview. Add --yes to restore it.");
             return Ok(());
         }
-        let writer = session.lock(cluster, "restore").await?;
-        let outcome = backup::restore(session, &writer, &name).await;
-        writer.finish(outcome).await?;
+        let restore = async |writer: &_| backup::restore(session, writer, &name).await;
+        session.locked(cluster, "restore", restore).await?;
         output::note(
             "Restored, and the control plane is starting. Run `cloudup update cluster --yes --wait` \
              to bring node labels, join tokens and add-ons up to date.",

@@ -32,7 +32,7 @@ Example:
         after_help = "\
 Example:
   cloudup edit ig nodes --name prod.example.com
-  cloudup edit ig nodes --name prod.example.com --set spec.minSize=3 --set spec.maxSize=9"
+  cloudup edit ig nodes --name prod.example.com --set spec.maxSize=9"
     )]
     Instancegroup {
         /// The group
@@ -90,11 +90,12 @@ pub async fn run(what: &Edit, globals: &Globals) -> Result<ExitCode> {
     };
     let input = Input::read(globals, cluster, &[])?;
     let target = Target::open(globals, Some(&input)).await?;
-    let outcome = edit(&target.session, &input.cluster, group, fields).await;
+    let outcome = edit(globals, &target.session, &input.cluster, group, fields).await;
     target.close(outcome)
 }
 
 async fn edit(
+    globals: &Globals,
     session: &Session,
     cluster: &str,
     group: Option<&str>,
@@ -113,6 +114,7 @@ async fn edit(
             stored::put(state, &[fields.apply(&document)?], Expect::Present)
         };
         return Ok(store::announce(
+            globals,
             cluster,
             &stored::change(session, cluster, &reason, change).await?,
         ));
@@ -132,7 +134,11 @@ async fn edit(
             );
             stored::put(state, &[document], Expect::Present)
         };
-        Ok(store::announce(cluster, &stored::change(session, cluster, &reason, change).await?))
+        Ok(store::announce(
+            globals,
+            cluster,
+            &stored::change(session, cluster, &reason, change).await?,
+        ))
     };
     editor::edit(&opened, kind, name, save).await
 }

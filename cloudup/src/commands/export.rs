@@ -54,7 +54,7 @@ pub struct Login {
     #[arg(long, conflicts_with = "admin")]
     user: Option<String>,
 
-    /// The kubeconfig to write. Default: as kubectl chooses
+    /// The kubeconfig to write. Default: as kubectl chooses, or with --sandbox the sandbox's own
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
 }
@@ -68,7 +68,7 @@ pub async fn run(Export::Kubeconfig(args): &Export, globals: &Globals) -> Result
             None => target.session.require_store()?.clusters().await?,
         };
         for cluster in clusters {
-            args.login.export(&target.session, &cluster, args.internal).await?;
+            args.login.export(globals, &target.session, &cluster, args.internal).await?;
         }
         Ok(ExitCode::SUCCESS)
     };
@@ -81,12 +81,18 @@ impl Login {
         self.admin.is_some() || self.user.is_some() || self.kubeconfig.is_some()
     }
 
-    pub async fn export(&self, session: &Session, cluster: &str, internal: bool) -> Result<()> {
+    pub async fn export(
+        &self,
+        globals: &Globals,
+        session: &Session,
+        cluster: &str,
+        internal: bool,
+    ) -> Result<()> {
         let named = self.user.clone().map(Identity::User);
         let identity = self.admin.map(Identity::Admin).or(named).unwrap_or(Identity::Unchanged);
         let entry =
             Running::read(session, cluster).await?.kubeconfig(session, &identity, internal)?;
-        let path = self.kubeconfig.clone().map_or_else(default_kubeconfig, Ok)?;
+        let path = self.kubeconfig.clone().map_or_else(|| default_kubeconfig(globals), Ok)?;
         kubeconfig::merge_into(&path, &entry)?;
         let credential = match &entry.user {
             User::Admin(it) => format!("Its certificate expires at {:.0}.", it.expires),
@@ -94,7 +100,7 @@ impl Login {
             User::Unchanged => "No credential was written; add --admin for one.".into(),
         };
         output::note(format_args!(
-            "The current context of {} is now {cluster}. {credential}",
+            "The current context of {} is now {cluster}.\n{credential}",
             path.display()
         ));
         Ok(())

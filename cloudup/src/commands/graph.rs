@@ -3,10 +3,7 @@ use std::{path::PathBuf, process::ExitCode};
 use anyhow::Result;
 use cloudup_engine::Plan;
 use cloudup_export::Picture;
-use cloudup_workflows::{
-    Session,
-    update::{Intent, Request},
-};
+use cloudup_workflows::{Session, update::Request};
 
 use crate::{globals::Globals, input::Input, output, target::Target};
 
@@ -60,7 +57,6 @@ pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
 }
 
 async fn plan(session: &Session, request: &Request) -> Result<Plan> {
-    let intent = Intent::new(session, request, &session.read(&request.cluster).await?)?;
-    intent.config.unacknowledged().for_each(output::warning);
-    Ok(intent.plan(session).await?.plan)
+    let state = session.read(&request.cluster).await?;
+    Ok(super::update::intent(session, request, &state, false)?.plan(session).await?.plan)
 }

@@ -4,12 +4,13 @@ use std::{process::ExitCode, time::Duration};
 
 use anyhow::Result;
 use clap::{ArgAction, ValueEnum};
-use cloudup_api::Role;
+use cloudup_state::Writer;
 use cloudup_workflows::{
     Session,
     roll::{self, Choice, Declined, Pace, Request},
 };
 
+use super::{CHANGES_PENDING, filter::Filter};
 use crate::{
     globals::{Globals, duration},
     input::Input,
@@ -17,7 +18,6 @@ use crate::{
     target::Target,
 };
 
-const CHANGES_PENDING: u8 = 2;
 /// As in kops.
 const DECLINED: u8 = 3;
 
@@ -47,14 +47,8 @@ pub struct Args {
     #[arg(long, conflicts_with = "interactive")]
     parallel: bool,
 
-    /// Leave all other groups alone
-    #[arg(long = "instance-group", alias = "ig", value_name = "GROUP", value_delimiter = ',')]
-    groups: Vec<String>,
-
-    /// Leave groups with other roles alone
-    #[arg(long = "instance-group-roles", aliases = ["role", "roles"], value_name = "ROLE")]
-    #[arg(value_delimiter = ',', value_parser = role)]
-    roles: Vec<Role>,
+    #[command(flatten)]
+    filter: Filter,
 
     /// How to print the preview
     #[arg(short = 'o', long = "output", value_name = "FORMAT", default_value = "text")]
@@ -162,8 +156,8 @@ impl PaceArgs {
 pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
     let request = Request {
         cluster: Input::read(globals, args.name.as_deref(), &[])?.cluster,
-        groups: args.groups.clone(),
-        roles: args.roles.clone(),
+        groups: args.filter.groups.clone(),
+        roles: args.filter.roles.clone(),
         choice: if args.force { Choice::All } else { Choice::Stale },
         parallel: args.parallel,
         interactive: args.interactive,
@@ -207,27 +201,21 @@ async fn preview_or_roll(
         anyhow::Ok(inspection)
     };
     if !yes {
-        let has_work = inspect(session.read(&request.cluster).await?).await?.has_work();
-        if has_work {
-            output::note("This was a preview. Add --yes to carry it out.");
+        let inspection = inspect(session.read(&request.cluster).await?).await?;
+        match inspection.require_rollable() {
+            _ if !inspection.has_work() => {}
+            Ok(()) => output::note("This was a preview. Add --yes to carry it out."),
+            Err(why) => output::note(output::printable(format_args!("This cannot run yet: {why}"))),
         }
-        return Ok(has_work);
+        return Ok(inspection.has_work());
     }
-    let writer = session.lock(&request.cluster, "rolling-update cluster").await?;
-    let rolled = async {
+    let roll = async |writer: &Writer| {
         let inspection = inspect(writer.state().await).await?;
         if inspection.has_work() {
-            inspection.roll(session, &writer, &Progress).await?;
+            inspection.roll(session, writer, &Progress).await?;
             output::note("The roll is complete.");
         }
         Ok(false)
     };
-    let outcome = rolled.await;
-    writer.finish(outcome).await
-}
-
-/// kops also takes plurals.
-pub(super) fn role(text: &str) -> Result<Role, String> {
-    text.parse()
-        .or_else(|error| text.strip_suffix(['s', 'S']).and_then(|it| it.parse().ok()).ok_or(error))
+    session.locked(&request.cluster, "rolling-update cluster", roll).await
 }

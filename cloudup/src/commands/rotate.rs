@@ -1,12 +1,12 @@
-//! `rotate credentials` and `get keypairs`.
+//! `rotate credentials`.
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use cloudup_state::State;
+use cloudup_state::{State, Writer};
 use cloudup_workflows::{
     Session,
-    rotate::{self, Credential, Keypair, Rotation, Stage},
+    rotate::{Credential, Rotation, Stage},
 };
 use itertools::Itertools;
 
@@ -14,11 +14,7 @@ use super::roll::PaceArgs;
 use crate::{
     globals::Globals,
     input::Input,
-    output::{
-        self, counted,
-        listing::{Format, table},
-        narrator::Narrator,
-    },
+    output::{self, counted, narrator::Narrator},
     target::Target,
 };
 
@@ -63,15 +59,13 @@ async fn next_stage(args: &Args, session: &Session, cluster: &str) -> Result<()>
         output::note("This was a preview. Add --yes to run the stage.");
         return Ok(());
     }
-    let writer = session.lock(cluster, "rotate credentials").await?;
-    let outcome = async {
+    let run = async |writer: &Writer| {
         let rotation = preview(writer.state().await).await?;
         let waiting =
-            rotation.run(session, &writer, args.pace.pace(), &mut Narrator::new(cluster)).await?;
+            rotation.run(session, writer, args.pace.pace(), &mut Narrator::new(cluster)).await?;
         Ok((rotation, waiting))
     };
-    let outcome = outcome.await;
-    let (rotation, waiting) = writer.finish(outcome).await?;
+    let (rotation, waiting) = session.locked(cluster, "rotate credentials", run).await?;
     let stage = rotation.stage as u8;
     output::note(match rotation.stage {
         _ if !waiting.is_empty() => format!(
@@ -99,21 +93,4 @@ fn describe(rotation: &Rotation) -> String {
     let (keys, machines) =
         (rotation.credentials.iter().format(", "), counted(rotation.machines, "machine"));
     format!("{verb} stage {stage} of 3 for {keys}: {what}.\n{machines} to roll.")
-}
-
-pub async fn print_keypairs(session: &Session, cluster: &str, format: Format) -> Result<()> {
-    let keypairs = rotate::keypairs(session, cluster).await?;
-    if let Some(syntax) = format.syntax() {
-        return output::manifests::print_value(&keypairs, syntax);
-    }
-    let row = |Keypair { name, id, status, expires }| {
-        let expires = expires.map(|at| at.strftime("%F").to_string());
-        [
-            String::from(name),
-            id.unwrap_or_default(),
-            String::from(status),
-            expires.unwrap_or_default(),
-        ]
-    };
-    table(["NAME", "ID", "STATUS", "EXPIRES"], keypairs.into_iter().map(row))
 }

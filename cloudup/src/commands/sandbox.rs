@@ -17,7 +17,8 @@ pub enum Sandbox {
     /// Run the emulated clouds, and print the variables that point programs at them
     #[command(after_help = "\
 Example:
-  cloudup sandbox serve --port 4000 > sandbox.env   # then, in another terminal: . ./sandbox.env
+  cloudup sandbox serve --port 4000 > sandbox.env
+  . ./sandbox.env    # in another terminal
   cloudup sandbox serve --fault-rate 0.2 --seed 7")]
     Serve(Serve),
 }
@@ -91,9 +92,10 @@ pub async fn run(Sandbox::Serve(args): Sandbox, globals: &Globals) -> Result<Exi
     let settings = json!({"requestsPerMinute": args.requests_per_minute});
     sandbox.call("PUT", "/sandbox/gce/settings", settings);
 
-    // Without a store of its own, the sandbox's clusters would be stored among real ones.
+    // Without a store and a kubeconfig of its own, its clusters would be among real ones.
     let mut variables = sandbox.variables();
     variables.insert("CLOUDUP_STATE_STORE".into(), folder.join("state").display().to_string());
+    variables.insert("KUBECONFIG".into(), folder.join("kubeconfig").display().to_string());
     let mut lines = Vec::new();
     for (name, value) in &variables {
         lines.push(format!("export {name}={}", shlex::try_quote(value)?));

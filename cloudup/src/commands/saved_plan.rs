@@ -11,7 +11,7 @@ use cloudup_state::State;
 use cloudup_workflows::{saved_plan::Fingerprint, update::Planned};
 use serde::{Deserialize, Serialize};
 
-use super::update::Args;
+use super::{filter::Filter, update::Args};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -64,8 +64,8 @@ impl SavedPlan {
             lifecycle_overrides: overrides
                 .map(|(kind, it)| (kind.clone(), format!("{it:?}")))
                 .collect(),
-            groups: args.groups.clone(),
-            roles: args.roles.clone(),
+            groups: args.filter.groups.clone(),
+            roles: args.filter.roles.clone(),
         };
         let is_manifest = |file: &PathBuf| {
             fs::canonicalize(file)
@@ -106,8 +106,7 @@ impl SavedPlan {
             ignore_unsupported: args.ignore_unsupported || flags.ignore_unsupported,
             phase: flags.phase.as_deref().map(str::parse).transpose()?,
             lifecycle_overrides: overrides.collect::<Result<_>>()?,
-            groups: flags.groups.clone(),
-            roles: flags.roles.clone(),
+            filter: Filter { groups: flags.groups.clone(), roles: flags.roles.clone() },
             reviewed: Some(self.plan.clone()),
             ..args
         })

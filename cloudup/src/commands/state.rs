@@ -17,7 +17,7 @@ pub enum State {
     /// Carry a cluster's manifests, history, keys and backups to another store
     #[command(after_help = "\
 Example:
-  cloudup state move prod.example.com --state ~/.cloudup --to gs://my-bucket --yes")]
+  cloudup state move my.k8s.local --state ~/.cloudup --to gs://my-bucket --yes")]
     Move {
         /// The cluster
         name: Option<String>,

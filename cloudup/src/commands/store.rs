@@ -49,25 +49,26 @@ pub async fn put_files(
     reason: &str,
 ) -> Result<ExitCode> {
     ensure!(!files.is_empty(), "no manifests are given\nhelp: give -f FILE");
-    put(globals, &Input::read(globals, None, files)?, expect, reason).await
+    let input = Input::read(globals, None, files)?;
+    Ok(announce(globals, &input.cluster, &put(globals, &input, expect, reason).await?))
 }
 
+/// Returns warnings.
 pub async fn put(
     globals: &Globals,
     input: &Input,
     expect: Expect,
     reason: &str,
-) -> Result<ExitCode> {
+) -> Result<Vec<Problem>> {
     let target = Target::open(globals, Some(input)).await?;
     let put = |state: &_| stored::put(state, &input.documents, expect);
     let outcome = stored::change(&target.session, &input.cluster, reason, put).await;
-    Ok(announce(&input.cluster, &target.close(outcome)?))
+    target.close(outcome)
 }
 
-pub fn announce(cluster: &str, warnings: &[Problem]) -> ExitCode {
+pub fn announce(globals: &Globals, cluster: &str, warnings: &[Problem]) -> ExitCode {
     warnings.iter().for_each(output::warning);
-    output::note(format_args!(
-        "Stored. `cloudup update cluster {cluster}` previews the change to the cloud."
-    ));
+    let preview = globals.command(&format!("update cluster {cluster}"));
+    output::note(format_args!("Stored. To preview the change to the cloud:\n  {preview}"));
     ExitCode::SUCCESS
 }

@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use cloudup_state::Writer;
 use cloudup_workflows::{
     Session,
     terraform::{Files, render, require_gcp},
@@ -73,13 +74,12 @@ pub async fn run(
         "{} was not written by cloudup\nhelp: give --out another folder",
         path.display()
     );
-    let writer = session.lock(&request.cluster, "update cluster --target terraform").await?;
-    let files = async {
+    let files = async |writer: &Writer| {
         let planned = update::preview(args, session, request, &writer.state().await).await?;
-        render(&planned, &writer).await
+        render(&planned, writer).await
     };
-    let files = files.await;
-    let files = writer.finish(files).await?;
+    let files =
+        session.locked(&request.cluster, "update cluster --target terraform", files).await?;
     write(&files, folder).with_context(|| format!("cannot write to {}", folder.display()))?;
     output::note(format_args!(
         "Wrote {}. Run `terraform init` and `terraform apply` there, then `cloudup update cluster {} --yes`, \

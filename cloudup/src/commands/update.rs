@@ -1,7 +1,6 @@
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result};
-use cloudup_api::Role;
 use cloudup_engine::{Lifecycle, Lifecycles, Phase};
 use cloudup_state::{State, Writer};
 use cloudup_workflows::{
@@ -10,16 +9,13 @@ use cloudup_workflows::{
     update::{Intent, Planned, Request},
 };
 
-use super::{export::Login, validate};
-use super::{saved_plan, terraform};
+use super::{CHANGES_PENDING, export::Login, filter::Filter, saved_plan, terraform, validate};
 use crate::{
     globals::{Globals, duration},
     input::Input,
     output::{self, plan::PlanOutput, progress::Progress},
     target::Target,
 };
-
-const CHANGES_PENDING: u8 = 2;
 
 /// Preview the changes that make the cloud match the manifests, and with --yes apply them
 #[derive(Clone, clap::Args)]
@@ -75,18 +71,12 @@ pub struct Args {
     #[arg(value_delimiter = ',', value_parser = lifecycle_override)]
     pub(super) lifecycle_overrides: Vec<(String, Lifecycle)>,
 
-    /// Leave all other groups alone
-    #[arg(long = "instance-group", alias = "ig", value_name = "GROUP", value_delimiter = ',')]
-    pub(super) groups: Vec<String>,
-
-    /// Leave groups with other roles alone
-    #[arg(long = "instance-group-roles", value_name = "ROLE", value_delimiter = ',')]
-    #[arg(value_parser = super::roll::role)]
-    pub(super) roles: Vec<Role>,
+    #[command(flatten)]
+    pub(super) filter: Filter,
 
     /// How long the pods of a machine that is removed may take to go [default: 15m]
-    #[arg(long, value_name = "DURATION", value_parser = crate::globals::duration)]
-    pub(super) drain_timeout: Option<std::time::Duration>,
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub(super) drain_timeout: Option<Duration>,
 
     /// Save the preview, for --plan
     #[arg(long, value_name = "FILE", conflicts_with_all = ["yes", "plan"])]
@@ -108,6 +98,10 @@ pub struct Args {
 }
 
 impl Args {
+    fn status(&self, is_pending: bool) -> ExitCode {
+        ExitCode::from(if is_pending && self.detailed_exitcode { CHANGES_PENDING } else { 0 })
+    }
+
     /// For another command that ends with an update.
     pub fn parse(flags: &[&str]) -> Result<Self> {
         let command =
@@ -134,44 +128,66 @@ pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
             phase: args.phase,
             overrides: args.lifecycle_overrides.iter().cloned().collect(),
         },
-        groups: args.groups.clone(),
-        roles: args.roles.clone(),
+        groups: args.filter.groups.clone(),
+        roles: args.filter.roles.clone(),
         prune: args.prune,
         drain_timeout: args.drain_timeout,
     };
     let status = match args.destination.folder()? {
         Some(folder) => terraform::run(args, &target.session, &request, folder).await,
-        None => update(args, &target.session, &request).await,
+        None if args.yes => update(args, globals, &target.session, &request).await,
+        None => only_preview(args, &target.session, &request).await,
     };
     target.close(status)
 }
 
-async fn update(args: &Args, session: &Session, request: &Request) -> Result<ExitCode> {
-    let is_pending = if args.yes {
-        if args.wait.is_some() {
-            cloudup_workflows::validate::require_kubernetes(session).context("cannot --wait")?;
-        }
-        let purpose =
-            args.revision.map_or("update cluster".into(), |to| format!("rollback --to {to}"));
-        let writer = session.lock(&request.cluster, &purpose).await?;
-        let outcome = apply(args, session, request, &writer).await;
-        let is_pending = writer.finish(outcome).await?;
-        if args.login.is_wanted() {
-            args.login.export(session, &request.cluster, false).await?;
-        }
-        if let Some(wait) = args.wait {
-            validate::wait(session, &request.cluster, wait).await?;
-        }
-        is_pending
-    } else {
-        let plan =
-            preview(args, session, request, &session.read(&request.cluster).await?).await?.plan;
-        if !plan.steps.is_empty() {
-            output::note("This was a preview. Add --yes to apply it.");
-        }
-        !plan.changes.is_empty()
-    };
-    Ok(ExitCode::from(if is_pending && args.detailed_exitcode { CHANGES_PENDING } else { 0 }))
+async fn only_preview(args: &Args, session: &Session, request: &Request) -> Result<ExitCode> {
+    let state = session.read(&request.cluster).await?;
+    let Planned { intent, plan, .. } = preview(args, session, request, &state).await?;
+    // On a cloud without templates, new machine settings are applied by storing them.
+    if !plan.steps.is_empty() || !intent.is_applied(&state) {
+        output::note("This was a preview. Add --yes to apply it.");
+    } else if args.login.is_wanted() || args.wait.is_some() {
+        output::note("This was a preview. --admin, --user, --kubeconfig and --wait need --yes.");
+    }
+    Ok(args.status(!plan.changes.is_empty()))
+}
+
+async fn update(
+    args: &Args,
+    globals: &Globals,
+    session: &Session,
+    request: &Request,
+) -> Result<ExitCode> {
+    if args.wait.is_some() {
+        cloudup_workflows::validate::require_kubernetes(session).context("cannot --wait")?;
+    }
+    let purpose = args.revision.map_or("update cluster".into(), |to| format!("rollback --to {to}"));
+    let apply = async |writer: &_| apply(args, session, request, writer).await;
+    let is_pending = session.locked(&request.cluster, &purpose, apply).await?;
+    if args.login.is_wanted() {
+        args.login.export(globals, session, &request.cluster, false).await?;
+    }
+    if let Some(wait) = args.wait {
+        validate::wait(session, &request.cluster, wait).await?;
+    }
+    Ok(args.status(is_pending))
+}
+
+/// Reads the manifests and prints their warnings. With `is_strict`, unsupported fields stop it.
+pub(super) fn intent(
+    session: &Session,
+    request: &Request,
+    state: &State,
+    is_strict: bool,
+) -> Result<Intent> {
+    let intent = Intent::new(session, request, state)?;
+    if is_strict {
+        intent.require_supported()?;
+    }
+    intent.config.warnings.iter().for_each(output::warning);
+    intent.config.unacknowledged().for_each(output::warning);
+    Ok(intent)
 }
 
 pub(super) async fn preview(
@@ -180,12 +196,7 @@ pub(super) async fn preview(
     request: &Request,
     state: &State,
 ) -> Result<Planned> {
-    let intent = Intent::new(session, request, state)?;
-    if args.yes && !args.ignore_unsupported {
-        intent.require_supported()?;
-    }
-    intent.config.warnings.iter().for_each(output::warning);
-    intent.config.unacknowledged().for_each(output::warning);
+    let intent = intent(session, request, state, args.yes && !args.ignore_unsupported)?;
     let given = if args.revision.is_none() { request.documents.as_slice() } else { &[] };
     let undone = history::undone_edits(session, &request.cluster, given, state);
     let (mut planned, undone) = tokio::try_join!(intent.plan(session), undone)?;

@@ -1,10 +1,13 @@
 //! The choice between a table for people, and YAML or JSON for programs.
 
+use std::ops::Range;
+
 use anyhow::Result;
 use clap::ValueEnum;
 use comfy_table::{Table, presets};
+use itertools::Itertools;
 
-use super::{manifests::Syntax, printable};
+use super::{fit, manifests::Syntax, printable};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
@@ -31,11 +34,21 @@ pub fn table<const N: usize>(
     let cell = |text: String| {
         if text.is_empty() { "-".to_owned() } else { printable(text).replace('\n', " ") }
     };
-    let mut table = Table::new();
-    table
-        .load_style(presets::NOTHING)
-        .set_header(header)
-        .add_rows(rows.into_iter().map(|row| row.map(cell)));
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
-    super::result(table.trim_fmt())
+    let rows = rows.into_iter().map(|row| row.map(cell));
+    let rows = [header.map(str::to_owned)].into_iter().chain(rows).collect_vec();
+    let mut widths = [0; N];
+    for row in &rows {
+        for (width, cell) in widths.iter_mut().zip(row) {
+            *width = console::measure_text_width(cell).max(*width);
+        }
+    }
+    let part = |band: Range<usize>| {
+        let mut table = Table::new();
+        table.load_style(presets::NOTHING).add_rows(rows.iter().map(|row| {
+            row.first().into_iter().chain(row.iter().take(band.end).skip(band.start)).collect_vec()
+        }));
+        table.column_iter_mut().for_each(|column| _ = column.set_padding((0, fit::COLUMN_GAP)));
+        table.trim_fmt()
+    };
+    super::result(fit::bands(&widths, fit::width()).into_iter().map(part).join("\n\n"))
 }

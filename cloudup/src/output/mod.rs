@@ -1,7 +1,9 @@
 //! Results go to standard output; progress, warnings and errors to standard error.
 
+mod fit;
 mod fold;
 pub mod listing;
+pub mod log;
 pub mod manifests;
 mod markdown;
 pub mod narrator;

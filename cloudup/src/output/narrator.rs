@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use cloudup_engine::{Event, Plan, Report};
-use cloudup_workflows::{Observer, roll, upgrade};
+use cloudup_workflows::{Observer, reconcile, roll};
 
 use super::{plan::PlanOutput, progress::Progress};
 
@@ -33,7 +33,7 @@ impl roll::Observer for Narrator<'_> {
     }
 }
 
-impl upgrade::Narrator for Narrator<'_> {
+impl reconcile::Narrator for Narrator<'_> {
     fn planned(&mut self, plan: &Plan) -> Result<()> {
         // The roll that follows says which machines are stale.
         let plan = Plan { stale: Vec::new(), ..plan.clone() };

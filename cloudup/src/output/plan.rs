@@ -5,7 +5,7 @@ use clap::{Args, ValueEnum};
 use cloudup_engine::{Change, Plan, Stale, Summary, Usage};
 use serde::Serialize;
 
-use super::preview;
+use super::{fit, preview};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -52,7 +52,9 @@ impl PlanOutput {
     pub fn print(&self, cluster: &str, plan: &Plan) -> Result<()> {
         plan.warnings.iter().for_each(super::warning);
         match self.format {
-            Format::Text => super::result(preview::text(cluster, plan, self.full)),
+            Format::Text => {
+                super::result(fit::wrapped(&preview::text(cluster, plan, self.full), fit::width()))
+            }
             Format::Markdown => super::result(super::markdown::text(cluster, plan, self.full)),
             Format::Json => super::json(&Json {
                 format_version: FORMAT_VERSION,

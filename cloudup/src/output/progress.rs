@@ -9,12 +9,13 @@ use std::{
 use cloudup_engine::{Event, Key, Operation, Plan, PlannedStep};
 use cloudup_workflows::Observer;
 use console::style;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle, WeakProgressBar};
 use itertools::Itertools;
 
 use super::{counted, note, printable};
 
 const MOST_NAMED: usize = 20;
+const BETWEEN_REMINDERS: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Progress {
@@ -77,10 +78,27 @@ impl Progress {
 fn new_bar() -> ProgressBar {
     let look = ProgressStyle::with_template("{spinner} {pos}/{len} {elapsed} {wide_msg}");
     let bar = ProgressBar::new(0).with_style(look.unwrap_or_else(|_| ProgressStyle::default_bar()));
-    if !bar.is_hidden() {
+    if bar.is_hidden() {
+        tokio::spawn(remind(bar.downgrade()));
+    } else {
         bar.enable_steady_tick(Duration::from_millis(120));
     }
     bar.with_finish(ProgressFinish::AndClear)
+}
+
+/// A log has no bar to show that a slow step is alive.
+async fn remind(bar: WeakProgressBar) {
+    loop {
+        tokio::time::sleep(BETWEEN_REMINDERS).await;
+        let Some(bar) = bar.upgrade() else { return };
+        if Some(bar.position()) < bar.length() {
+            note(format_args!(
+                "Still waiting after {}s: {}.",
+                bar.elapsed().as_secs(),
+                bar.message()
+            ));
+        }
+    }
 }
 
 fn past_tense(operation: Operation) -> &'static str {

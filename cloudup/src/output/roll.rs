@@ -8,7 +8,7 @@ use console::style;
 use itertools::Itertools;
 use serde_json::json;
 
-use super::{counted, note, printable, stale::folded, warning};
+use super::{counted, fit, note, printable, stale::folded, warning};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -23,7 +23,7 @@ pub fn preview(inspection: &Inspection, as_json: bool) -> Result<()> {
     }
     let width = inspection.groups.iter().map(|group| group.name.len()).max().unwrap_or(0).max(5);
     let header =
-        format!("{:width$}  {:13}  {:11}  STALE  MACHINES  MIN  MAX", "GROUP", "ROLE", "STATUS");
+        format!("{:width$}  {:13}  {:11}  STALE  TOTAL  MIN  MAX", "GROUP", "ROLE", "STATUS");
     let mut lines = vec![style(header).bold().to_string()];
     lines.extend(inspection.groups.iter().flat_map(|group| group_lines(group, width)));
     lines.push(String::new());
@@ -34,7 +34,7 @@ pub fn preview(inspection: &Inspection, as_json: bool) -> Result<()> {
         0 => "No machine needs to be rolled.".into(),
         _ => format!("{} to roll.", counted(stale, "machine")),
     });
-    super::result(lines.join("\n"))
+    super::result(fit::wrapped(&lines.join("\n"), fit::width()))
 }
 
 fn group_lines(group: &GroupStatus, width: usize) -> Vec<String> {
@@ -47,7 +47,7 @@ fn group_lines(group: &GroupStatus, width: usize) -> Vec<String> {
         _ => "Ready",
     };
     let row = format!(
-        "{name:width$}  {role:13}  {status:11}  {stale:<5}  {machines:<8}  {min_size:<3}  {max_size}"
+        "{name:width$}  {role:13}  {status:11}  {stale:<5}  {machines:<5}  {min_size:<3}  {max_size}"
     );
     let reasons = group.stale().flat_map(|it| {
         let reasons = it.changes.iter().map(ToString::to_string).chain(it.reason.clone());

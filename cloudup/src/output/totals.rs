@@ -18,6 +18,9 @@ pub fn lines(plan: &Plan) -> Vec<String> {
     let counts =
         counts.map(|(action, count, what)| mark(action).1.apply_to(format!("{count} {what}")));
     match plan.changes.is_empty() {
+        true if !plan.stale.is_empty() => {
+            vec!["No resource changes, but some machines are stale.".to_owned()]
+        }
         true => vec!["No changes: the cloud matches the manifests.".to_owned()],
         false => {
             [format!("Plan: {}.", counts.format(", "))].into_iter().chain(usage(plan)).collect()
@@ -25,7 +28,7 @@ pub fn lines(plan: &Plan) -> Vec<String> {
     }
 }
 
-pub fn usage(plan: &Plan) -> Vec<String> {
+fn usage(plan: &Plan) -> Vec<String> {
     let (before, after) = (plan.before, plan.after);
     let amounts = [
         ("machines", before.machines, after.machines, ""),

@@ -159,10 +159,6 @@ impl Writer {
         self.write(&layout::backup(name)?, sealed.into()).await
     }
 
-    pub async fn remove_backup(&self, name: &str) -> Result<()> {
-        self.cluster.backend().remove(&self.writable(&layout::backup(name)?)?).await
-    }
-
     /// Removes the cluster from the store. If this stops half way, the cluster is still listed.
     pub async fn remove_cluster(&self, backups: Backups) -> Result<()> {
         let files = &mut *self.files.lock().await;

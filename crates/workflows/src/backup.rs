@@ -42,6 +42,7 @@ pub async fn backup(
         Err(anyhow!("no control-plane machine gave a snapshot:\n  {}", failures.join("\n  ")))
     };
     let fetch = access::with_keys(writer, &cluster.survey, access::keyring(&cluster.state)?, fetch);
+    let fetch = session.waiting(|| Some("the snapshot has not arrived".to_owned()), fetch);
     let output = session.stop.run_until_cancelled(fetch).await.context("interrupted")??;
     let mut parts = output.splitn(2, |byte| *byte == b'\n');
     let (name, snapshot) = parts.next_tuple().context("the machine sent no snapshot")?;
@@ -87,6 +88,7 @@ pub async fn restore(session: &Session, writer: &Writer, name: &str) -> Result<(
         first.run("start restored", &[], TRANSFER).await?;
         run_on_all(others, "start").await
     };
+    let restore = session.waiting(|| Some("the control plane is restoring".to_owned()), restore);
     access::with_keys(writer, &cluster.survey, access::keyring(&cluster.state)?, restore).await
 }
 
@@ -97,7 +99,8 @@ async fn run_on_all(shells: &[Shell], command: &str) -> Result<()> {
 async fn open(session: &Session, writer: &Writer) -> Result<(Running, Vec<Target<String>>)> {
     ensure!(
         !session.cloud_only,
-        "this needs SSH to the control plane, which --cloudonly, CLOUDUP_CLOUDONLY and --sandbox rule out"
+        "this needs SSH to the control plane\n{}",
+        crate::validate::CLOUD_ONLY
     );
     let cluster = Running::of(session, writer.cluster().name(), writer.state().await).await?;
     let known = |member: &Target<_>| {

@@ -7,7 +7,6 @@ use std::{collections::BTreeSet, fmt, str::FromStr};
 
 use anyhow::{Result, bail, ensure};
 use cloudup_api::Role;
-use cloudup_engine::digest;
 use cloudup_models::{
     Ledger,
     pools::{Machine, MachineState, guards},
@@ -16,12 +15,12 @@ use cloudup_pki::{Authority, JoinKey, Keyring, Rotating, SigningKey};
 use cloudup_state::{State, Writer};
 use itertools::Itertools;
 use jiff::Timestamp;
-use serde::Serialize;
 
 use crate::{
-    Session, access, roll,
+    Session, access,
+    reconcile::{self, Narrator},
+    roll,
     update::{self, Intent, Planned},
-    upgrade::{self, Narrator},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -106,7 +105,7 @@ impl Rotation {
         state: &State,
         only: &[Credential],
     ) -> Result<Self> {
-        let update = update::Request { cluster: cluster.to_owned(), ..update::Request::default() };
+        let update = update::Request::stored(cluster);
         let planned = Intent::new(session, &update, state)?.plan(session).await?;
         let (keyring, ledger) = (access::keyring(state)?, &planned.intent.ledger);
         let under_way =
@@ -169,12 +168,12 @@ impl Rotation {
         let planned =
             Intent::new(session, &self.update, &writer.state().await)?.plan(session).await?;
         let waiting = if behind(&planned).is_empty() {
-            upgrade::apply(session, writer, &self.update, narrator).await?;
+            reconcile::apply(session, writer, &self.update, narrator).await?;
             BTreeSet::new()
         } else {
             let roll =
                 roll::Request { cluster: self.update.cluster.clone(), pace, ..Default::default() };
-            upgrade::reconcile(session, writer, &self.update, &roll, narrator).await?;
+            reconcile::reconcile(session, writer, &self.update, &roll, narrator).await?;
             let after =
                 Intent::new(session, &self.update, &writer.state().await)?.plan(session).await?;
             behind(&after).into_iter().map(|machine| machine.group).collect()
@@ -239,55 +238,4 @@ impl FromStr for Credential {
             None => bail!("use one of {}", Self::ALL.iter().format(", ")),
         }
     }
-}
-
-/// One key, without anything secret.
-#[derive(Serialize)]
-pub struct Keypair {
-    pub name: &'static str,
-    /// Of the public half. A join key has none.
-    pub id: Option<String>,
-    /// `primary`, `next` or `previous`.
-    pub status: &'static str,
-    pub expires: Option<Timestamp>,
-}
-
-pub async fn keypairs(session: &Session, cluster: &str) -> Result<Vec<Keypair>> {
-    fn each<T>(keys: &Rotating<T>) -> impl Iterator<Item = (&'static str, &T)> {
-        let all = [
-            ("primary", Some(&keys.primary)),
-            ("next", keys.next.as_ref()),
-            ("previous", keys.previous.as_ref()),
-        ];
-        all.into_iter().filter_map(|(status, key)| Some((status, key?)))
-    }
-    let id = |public: &str| Some(format!("{:.16}", digest(public)));
-    let state = session.read(cluster).await?;
-    if !state.exists() {
-        return Err(session.not_found(cluster));
-    }
-    let keyring = access::keyring(&state)?;
-    let authorities = [
-        ("kubernetes-ca", &keyring.kubernetes),
-        ("front-proxy-ca", &keyring.front_proxy),
-        ("etcd-ca", &keyring.etcd),
-    ];
-    let mut all = Vec::new();
-    for (name, keys) in authorities {
-        for (status, key) in each(keys) {
-            all.push(Keypair {
-                name,
-                id: id(&key.certificate),
-                status,
-                expires: Some(key.expires()?),
-            });
-        }
-    }
-    let lasting = |name, id, status| Keypair { name, id, status, expires: None };
-    all.extend(
-        each(&keyring.service_account)
-            .map(|(status, key)| lasting("service-account", id(&key.public), status)),
-    );
-    all.extend(each(&keyring.join).map(|(status, _)| lasting("join-token", None, status)));
-    Ok(all)
 }

@@ -41,8 +41,8 @@ impl Running {
     }
 
     pub async fn of(session: &Session, cluster: &str, state: State) -> Result<Self> {
-        let request = Request { cluster: cluster.to_owned(), ..Request::default() };
-        let Intent { config, ledger, .. } = Intent::new(session, &request, &state)?;
+        let Intent { config, ledger, .. } =
+            Intent::new(session, &Request::stored(cluster), &state)?;
         let survey =
             Survey::take(session, cluster, Some(&config), &ledger, &Lifecycles::default()).await?;
         let access =

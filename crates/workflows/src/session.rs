@@ -7,10 +7,13 @@ use cloudup_clouds::{Environment, Limiters};
 use cloudup_engine::{ApplyOptions, Event, Plan, Secrets};
 use cloudup_kubernetes::Dialer;
 use cloudup_state::{LockOptions, State, Store, Writer};
+use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
 /// High enough that the clouds' own rate limits are what holds an apply back.
 const STEPS_AT_ONCE: usize = 2048;
+const FIRST_REMINDER: Duration = Duration::from_secs(10);
+const BETWEEN_REMINDERS: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
 pub struct Session {
@@ -29,6 +32,8 @@ pub struct Session {
     pub lock_timeout: Duration,
     /// Once cancelled, nothing new is started.
     pub stop: CancellationToken,
+    /// Hears, now and then, what a slow job is waiting for.
+    pub remind: fn(&str),
 }
 
 /// Follows an apply.
@@ -60,12 +65,43 @@ impl Session {
         Ok(state)
     }
 
+    /// Runs `work` under the cluster's lock, which is given back whatever the outcome.
+    pub async fn locked<T>(
+        &self,
+        cluster: &str,
+        purpose: &str,
+        work: impl AsyncFnOnce(&Writer) -> Result<T>,
+    ) -> Result<T> {
+        let writer = self.lock(cluster, purpose).await?;
+        let outcome = work(&writer).await;
+        writer.finish(outcome).await
+    }
+
     /// End with [`Writer::finish`].
     pub async fn lock(&self, cluster: &str, purpose: &str) -> Result<Writer> {
         self.refuse_kops_cluster(cluster).await?;
         let options = self.lock_options(purpose);
         let cluster = self.require_store()?.cluster(cluster)?;
         self.stop.run_until_cancelled(cluster.lock(&options)).await.context("interrupted")?
+    }
+
+    /// Runs `work`. While that is slow, passes on what `why` then says.
+    pub(crate) async fn waiting<T>(
+        &self,
+        why: impl Fn() -> Option<String>,
+        work: impl Future<Output = T>,
+    ) -> T {
+        let (started, mut patience, mut work) = (Instant::now(), FIRST_REMINDER, Box::pin(work));
+        loop {
+            if let Ok(output) = timeout(patience, &mut work).await {
+                return output;
+            }
+            if let Some(why) = why() {
+                let seconds = started.elapsed().as_secs();
+                (self.remind)(&format!("Still waiting after {seconds}s: {why}."));
+            }
+            patience = BETWEEN_REMINDERS;
+        }
     }
 
     pub fn lock_options(&self, purpose: &str) -> LockOptions {
@@ -98,7 +134,7 @@ impl Session {
         match self.require_store() {
             Ok(store) => anyhow::anyhow!(
                 "there is no cluster {cluster} in the state store {}\n\
-                 help: check the name and --state; `cloudup update cluster -f FILE --yes` makes one",
+                 help: `cloudup get clusters` lists what it has, and --state chooses another store",
                 store.location()
             ),
             Err(error) => error,

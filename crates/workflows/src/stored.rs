@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use cloudup_api::{Document, Kind, Problem};
-use cloudup_state::{Manifest, State};
+use cloudup_state::{Manifest, State, Writer};
 
 use crate::{
     Session,
@@ -24,8 +24,7 @@ pub async fn change(
     reason: &str,
     change: impl FnOnce(&State) -> Result<Vec<Manifest>>,
 ) -> Result<Vec<Problem>> {
-    let writer = session.lock(cluster, reason).await?;
-    let outcome = async {
+    let save = async |writer: &Writer| {
         let state = writer.state().await;
         let manifests = change(&state)?;
         if !manifests.iter().any(|manifest| manifest.kind == Kind::Cluster.as_str()) {
@@ -35,8 +34,7 @@ pub async fn change(
         writer.save_manifests(manifests, reason).await?;
         Ok(warnings)
     };
-    let outcome = outcome.await;
-    writer.finish(outcome).await
+    session.locked(cluster, reason, save).await
 }
 
 /// The stored manifests with these documents among them.

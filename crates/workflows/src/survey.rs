@@ -12,7 +12,7 @@ use cloudup_models::{
 };
 use cloudup_tasks::cluster::{self, Link};
 
-use crate::Session;
+use crate::{Session, roster::Rosters};
 
 pub struct Survey {
     pub providers: Vec<Box<dyn Provider>>,
@@ -51,7 +51,9 @@ impl Survey {
         if self.has_manifests && !session.cloud_only {
             cluster::find(&self.link, &mut finder);
         }
-        let found = session.stop.run_until_cancelled(finder.run(lifecycles, is_access_denied));
+        let why = || Some("a cloud is slow or failing; -v 2 shows each request".to_owned());
+        let found = session.waiting(why, finder.run(lifecycles, is_access_denied));
+        let found = session.stop.run_until_cancelled(found);
         self.snapshot = found.await.context("interrupted")??;
         Ok(())
     }
@@ -62,6 +64,10 @@ impl Survey {
 
     pub fn fleets(&self) -> Vec<Fleet> {
         self.providers.iter().flat_map(|provider| provider.fleets(&self.snapshot)).collect()
+    }
+
+    pub(crate) fn rosters(&self) -> Rosters {
+        Rosters::new(self.machines(), self.fleets())
     }
 
     pub fn provider(&self, cloud: Cloud) -> Option<&dyn Provider> {

@@ -42,8 +42,7 @@ pub async fn render(planned: &Planned, writer: &Writer) -> Result<Files> {
     let lost = plan.changes.iter().filter(is_lost).map(Change::key).take(10).join(", ");
     ensure!(
         lost.is_empty(),
-        "Terraform would not spare or drain these: {lost}
-\
+        "Terraform would not spare or drain these: {lost}\n\
          help: restore the manifests, or first remove these with `cloudup delete ig` or \
          `cloudup update cluster --prune --yes`"
     );

@@ -40,6 +40,13 @@ pub struct Request {
     pub drain_timeout: Option<Duration>,
 }
 
+impl Request {
+    /// Applies the stored manifests to the whole cluster.
+    pub fn stored(cluster: &str) -> Self {
+        Self { cluster: cluster.to_owned(), ..Self::default() }
+    }
+}
+
 /// Valid manifests and their ledger. Getting this far sends no request to a cloud.
 pub struct Intent {
     pub manifests: Manifests,
@@ -77,6 +84,12 @@ impl Intent {
         Ok(Self { manifests, config, ledger, options, drain_timeout: request.drain_timeout })
     }
 
+    /// Whether these very manifests are stored, and an apply of them has finished.
+    pub fn is_applied(&self, state: &State) -> bool {
+        let manifests = self.manifests.to_store(|_| true).into_iter().sorted().collect_vec();
+        state.revision.as_ref().is_some_and(|it| it.applied.is_some() && it.manifests == manifests)
+    }
+
     /// An apply must not go ahead with less than the manifests ask for, unless told to.
     pub fn require_supported(&self) -> Result<()> {
         crate::check::require_supported(&self.config)
@@ -88,7 +101,8 @@ impl Intent {
         let held_back = roll::prepare(&mut self, &survey)?;
         let (graph, plan) = self.build(session, &survey, None)?;
         let mut planned = Planned { intent: self, survey, graph, plan, shrinking: None };
-        if Shrinking::prepare(session, &mut planned).await? {
+        let has_vanished = roll::find_vanished(session, &mut planned).await?;
+        if Shrinking::prepare(session, &mut planned).await? || has_vanished {
             let Planned { intent, survey, graph, .. } = &planned;
             planned.plan = cloudup_engine::plan(graph, &survey.snapshot, &intent.options)?;
         }
@@ -131,12 +145,6 @@ impl Intent {
 }
 
 impl Planned {
-    /// Whether these very manifests are stored, and an apply of them has finished.
-    pub fn is_applied(&self, state: &State) -> bool {
-        let manifests = self.intent.manifests.to_store(|_| true).into_iter().sorted().collect_vec();
-        state.revision.as_ref().is_some_and(|it| it.applied.is_some() && it.manifests == manifests)
-    }
-
     /// The plan must have been made from the state that `writer` read under its lock.
     pub async fn apply(
         &self,

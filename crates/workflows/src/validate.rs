@@ -11,8 +11,10 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
 
-use crate::{Session, access, running::Running};
+use crate::{Session, access, roster::Roster, running::Running};
 
+pub(crate) const CLOUD_ONLY: &str = "help: leave out --cloudonly and CLOUDUP_CLOUDONLY. \
+    The sandbox implies them, because its machines run nothing";
 const NEEDS_UPDATE: &str = "run `cloudup update cluster --yes` without --cloudonly";
 
 #[derive(Clone, Copy)]
@@ -67,10 +69,9 @@ pub async fn once(session: &Session, cluster: &Running, max_unready: usize) -> R
     let authorities = expiry.into_iter().try_collect()?;
     let observe =
         async { validate::observe(&access::client(session, state, survey, access).await?).await };
-    let mut machines = survey.machines().into_iter().into_group_map_by(|it| it.group.clone());
+    let rosters = survey.rosters();
     let groups = cluster.config.groups.iter();
-    let groups = groups
-        .map(|group| describe(cluster, group, machines.remove(&group.name).unwrap_or_default()));
+    let groups = groups.map(|group| describe(cluster, group, rosters.of(&group.name)));
     let both = futures::future::join(join_all(groups), observe);
     let (groups, observed) = session.stop.run_until_cancelled(both).await.context("interrupted")?;
     Ok(validate::assess(&groups, &observed, authorities, max_unready, Timestamp::now()))
@@ -79,23 +80,18 @@ pub async fn once(session: &Session, cluster: &Running, max_unready: usize) -> R
 pub fn require_kubernetes(session: &Session) -> Result<()> {
     ensure!(
         !session.cloud_only || session.api_server.is_some() || session.kubeconfig.is_some(),
-        "this needs Kubernetes, which --cloudonly, CLOUDUP_CLOUDONLY and --sandbox rule out"
+        "this needs Kubernetes\n{CLOUD_ONLY}"
     );
     Ok(())
 }
 
-async fn describe(cluster: &Running, group: &Group, mut machines: Vec<Machine>) -> validate::Group {
-    let snapshot = &cluster.survey.snapshot;
-    machines.retain(|machine| machine.state != MachineState::Deleting);
-    let (mut size, mut errors) = (group.min_size as usize, Vec::new());
-    if let Some(provider) = cluster.survey.provider(group.cloud) {
-        let fleets = provider.fleets(snapshot).into_iter().filter(|it| it.group == group.name);
-        size = size.max(fleets.map(|fleet| fleet.target as usize).sum());
-        if machines.iter().filter(|it| it.state == MachineState::Running).count() < size {
-            let reported = provider.group_errors(snapshot, &group.name).await;
-            errors = reported
-                .unwrap_or_else(|error| vec![format!("cannot ask the cloud why: {error:#}")]);
-        }
+async fn describe(cluster: &Running, group: &Group, roster: &Roster) -> validate::Group {
+    let (size, mut errors) = (roster.due(group), Vec::new());
+    if let Some(provider) = cluster.survey.provider(group.cloud).filter(|_| roster.running() < size)
+    {
+        let reported = provider.group_errors(&cluster.survey.snapshot, &group.name).await;
+        errors =
+            reported.unwrap_or_else(|error| vec![format!("cannot ask the cloud why: {error:#}")]);
     }
     let role = match group.role {
         Role::ControlPlane => validate::Role::ControlPlane,
@@ -103,11 +99,12 @@ async fn describe(cluster: &Running, group: &Group, mut machines: Vec<Machine>) 
         Role::Node => validate::Role::Node,
         Role::Bastion => validate::Role::Bastion,
     };
-    let with_problem = |machine: Machine| {
-        let problem = problem(cluster, group, &machine);
-        validate::Machine { name: machine.name, provider_id: machine.provider_id, problem }
+    let with_problem = |machine: &Machine| validate::Machine {
+        name: machine.name.clone(),
+        provider_id: machine.provider_id.clone(),
+        problem: problem(cluster, group, machine),
     };
-    let machines = machines.into_iter().map(with_problem).collect();
+    let machines = roster.staying().map(with_problem).collect();
     validate::Group { name: group.name.clone(), role, size, machines, errors }
 }
 

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     commands::{
         edit::Fields,
-        store::{DryRun, put},
+        store::{DryRun, announce, put},
         update,
     },
     globals::Globals,
@@ -26,8 +26,8 @@ const USUAL_KEYS: [&str; 2] = [".ssh/id_ed25519.pub", ".ssh/id_rsa.pub"];
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:
-  cloudup create cluster dev.example.com --project my-project --zones us-central1-a --node-count 3
-  cloudup create cluster dev.example.com --cloud linode --zones us-ord --dry-run -o yaml")]
+  cloudup create cluster my.k8s.local --project my-project --zones us-central1-a
+  cloudup create cluster my.k8s.local --cloud linode --zones us-ord --dry-run")]
 pub struct Args {
     /// The cluster. It is never taken from the kubeconfig
     name: Option<String>,
@@ -79,12 +79,12 @@ pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
         cloudup_workflows::check::check(&input.documents)?;
         return args.dry_run.print(&input.documents);
     }
-    let status = put(globals, &input, Expect::Absent, "create cluster").await?;
+    let warnings = put(globals, &input, Expect::Absent, "create cluster").await?;
     if !args.yes {
-        return Ok(status);
+        return Ok(announce(globals, &input.cluster, &warnings));
     }
-    // As in kops, the new cluster goes into the kubeconfig, unless its address may be made up.
-    let admin = (!globals.cloudonly && !globals.sandbox).then_some("--admin");
+    // As in kops, the new cluster goes into the kubeconfig. The sandbox has one of its own.
+    let admin = (globals.sandbox || !globals.cloudonly).then_some("--admin");
     let flags: Vec<&str> = admin.into_iter().chain(["--yes", "--", &input.cluster]).collect();
     update::run(&update::Args::parse(&flags)?, globals).await
 }

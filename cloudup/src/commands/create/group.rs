@@ -25,7 +25,8 @@ use crate::{
 #[command(after_help = "\
 Example:
   cloudup create ig batch --name prod.example.com
-  cloudup create ig batch --name prod.example.com --edit=false --set spec.machineType=n2-standard-8")]
+  cloudup create ig batch --name prod.example.com --edit=false \\
+    --set spec.machineType=n2-standard-8")]
 pub struct Args {
     /// The group's name
     group: String,
@@ -57,11 +58,16 @@ pub struct Args {
 pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
     let input = Input::read(globals, None, &[])?;
     let target = Target::open(globals, Some(&input)).await?;
-    let outcome = create(args, &target.session, &input.cluster).await;
+    let outcome = create(args, globals, &target.session, &input.cluster).await;
     target.close(outcome)
 }
 
-async fn create(args: &Args, session: &Session, cluster: &str) -> Result<ExitCode> {
+async fn create(
+    args: &Args,
+    globals: &Globals,
+    session: &Session,
+    cluster: &str,
+) -> Result<ExitCode> {
     let state = session.read(cluster).await?;
     stored::find(session, cluster, &state, Kind::Cluster, cluster)?;
     let config = cloudup_api::resolve(&parse_stored(state.manifests())?)?;
@@ -82,7 +88,7 @@ async fn create(args: &Args, session: &Session, cluster: &str) -> Result<ExitCod
         true => editor::edit(&document.text, document.kind, &document.name, save).await?,
         false => save(document).await?,
     };
-    Ok(store::announce(cluster, &warnings))
+    Ok(store::announce(globals, cluster, &warnings))
 }
 
 fn spec(args: &Args, config: &Config) -> Result<GroupSpec> {

@@ -11,8 +11,11 @@ use anyhow::Result;
 use clap::Subcommand;
 use cloudup_workflows::stored::Expect;
 
-use super::store::{put, put_files};
+use super::store::{announce, put, put_files};
 use crate::{globals::Globals, input::Input};
+
+const OLD_KEY_EXAMPLE: &str =
+    "Example:\n  cloudup create secret sshpublickey admin --name my.k8s.local -i id.pub";
 
 /// Store a new cluster, group or SSH key. The cloud is changed by `update cluster`
 #[derive(clap::Args)]
@@ -37,7 +40,7 @@ enum What {
     #[command(visible_alias = "ig", alias = "instancegroups")]
     Instancegroup(group::Args),
     Sshpublickey(KeyArgs),
-    #[command(subcommand, hide = true)]
+    #[command(subcommand, hide = true, after_help = OLD_KEY_EXAMPLE)]
     Secret(Secret),
 }
 
@@ -62,9 +65,7 @@ struct KeyArgs {
 
 /// kops's older spelling of `create sshpublickey`
 #[derive(clap::Args)]
-#[command(after_help = "\
-Example:
-  cloudup create secret sshpublickey admin --name prod.example.com -i ~/.ssh/id_ed25519.pub")]
+#[command(after_help = OLD_KEY_EXAMPLE)]
 struct OldKeyArgs {
     /// The key's name
     #[arg(value_parser = ["admin"])]
@@ -89,5 +90,6 @@ pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
     };
     let mut input = Input::read(globals, name, &[])?;
     input.add_ssh_key(key)?;
-    put(globals, &input, Expect::Either, "create sshpublickey").await
+    let warnings = put(globals, &input, Expect::Either, "create sshpublickey").await?;
+    Ok(announce(globals, &input.cluster, &warnings))
 }

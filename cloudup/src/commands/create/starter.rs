@@ -47,6 +47,13 @@ impl Starter<'_> {
         let cloud = self.place.cloud.or_else(|| cloud_of(first)).with_context(|| {
             format!("cannot tell which cloud has the zone {first}\nhelp: give --cloud gce, linode or azure")
         })?;
+        if let Some(zone) =
+            zones.clone().find(|it| cloud == Cloud::Gce && cloud_of(it) != Some(cloud))
+        {
+            bail!(
+                "{zone} is not a zone of GCP\nhelp: a zone is a region and a letter, as in us-central1-a"
+            );
+        }
         let regions = zones.map(|zone| region_of(cloud, zone)).unique().collect_vec();
         let [region] = regions.as_slice() else {
             bail!(
@@ -235,12 +242,4 @@ fn cloud_of(zone: &str) -> Option<Cloud> {
         [_, "1" | "2" | "3"] => Some(Cloud::Azure),
         _ => None,
     }
-}
-
-fn region_of(cloud: Cloud, zone: &str) -> String {
-    match cloud {
-        Cloud::Linode => zone,
-        Cloud::Gce | Cloud::Azure => zone.rsplit_once('-').map_or(zone, |(region, _)| region),
-    }
-    .to_owned()
 }

@@ -1,13 +1,15 @@
 use anyhow::Result;
-use cloudup_api::Role;
 use cloudup_workflows::{
     Session,
     instances::{Instance, Instances},
 };
 
-use crate::output::{
-    self,
-    listing::{Format, table},
+use crate::{
+    commands::filter::Filter,
+    output::{
+        self,
+        listing::{Format, table},
+    },
 };
 
 /// A cluster's machines, why any is stale, and why any is missing
@@ -19,18 +21,12 @@ pub struct Args {
     /// The cluster
     pub name: Option<String>,
 
-    /// Only these groups
-    #[arg(long = "instance-group", alias = "ig", value_name = "GROUP", value_delimiter = ',')]
-    groups: Vec<String>,
-
-    /// Only groups with these roles
-    #[arg(long = "instance-group-roles", value_name = "ROLE", value_delimiter = ',')]
-    #[arg(value_parser = crate::commands::roll::role)]
-    roles: Vec<Role>,
+    #[command(flatten)]
+    filter: Filter,
 }
 
 pub async fn print(args: &Args, session: &Session, cluster: &str, format: Format) -> Result<()> {
-    let found = Instances::find(session, cluster, &args.groups, &args.roles).await?;
+    let found = Instances::find(session, cluster, &args.filter.groups, &args.filter.roles).await?;
     found.shortfalls.iter().for_each(output::warning);
     if let Some(syntax) = format.syntax() {
         return output::manifests::print_value(&found.instances, syntax);

@@ -1,6 +1,7 @@
 //! `get`: what the store and the clouds hold.
 
 mod instances;
+mod keypairs;
 mod tables;
 
 use std::process::ExitCode;
@@ -112,7 +113,7 @@ async fn get(args: &Args, globals: &Globals, session: &Session) -> Result<()> {
             return instances::print(what, session, &cluster(&what.name)?, args.format).await;
         }
         Some(What::Keypairs { name }) => {
-            return super::rotate::print_keypairs(session, &cluster(name)?, args.format).await;
+            return keypairs::print(session, &cluster(name)?, args.format).await;
         }
         Some(What::Instancegroups { groups }) => {
             let mut listing = Listing::read(session, &cluster(&None)?).await?;
@@ -136,7 +137,7 @@ async fn clusters(session: &Session, names: &[&String]) -> Result<Vec<Listing>> 
         // As in kops, this is an error: scripts use it to decide whether to create a cluster.
         ensure!(
             !listings.is_empty(),
-            "there are no clusters in {}",
+            "there are no clusters in {}\nhelp: `cloudup create cluster` makes one, and --state chooses another store",
             session.require_store()?.location()
         );
     }

@@ -1,6 +1,8 @@
 //! Brings a cluster one step nearer to its resources.
 
-use anyhow::{Result, ensure};
+use std::sync::Arc;
+
+use anyhow::Result;
 use cloudup_engine::digest_of;
 use cloudup_state::{State, Writer};
 use cloudup_workflows::{
@@ -15,14 +17,22 @@ use super::{Ending, Pass, proposal};
 use crate::{
     conditions::Verdict,
     manifests,
-    resources::{PlanStatus, is_deleting},
+    resources::{InstanceGroup, is_deleting},
     tenant::Credentials,
 };
 
-struct Look {
-    inspection: Inspection,
-    /// The store holds these manifests, and says that they were applied.
-    is_stored: bool,
+/// What a cluster's resources ask for.
+struct Wish<'a> {
+    session: &'a Session,
+    credentials: &'a Credentials,
+    groups: Vec<Arc<InstanceGroup>>,
+    request: Request,
+}
+
+enum Next {
+    Rest(Ending),
+    Apply(Verdict),
+    Replace(Verdict, Choice),
 }
 
 impl Pass<'_> {
@@ -44,12 +54,96 @@ impl Pass<'_> {
             prune: self.cluster.spec.operator.prune,
             ..Request::default()
         };
-        let look = Look::take(session, credentials, &request, state).await?;
-        self.status.plan = look.proposal();
-        let missing = self.take_inventory(&groups, &look.inspection).await?;
+        let wish = Wish { session, credentials, groups, request };
+        let intent = wish.intent(state)?;
+        // An edit that needs no approval is sure to be applied, so its only look is under the lock.
+        let mut replacing = None;
+        if self.cluster.spec.operator.manual_approval || intent.is_applied(state) {
+            let (next, _) = self.look(&wish, intent, state).await?;
+            match next {
+                Next::Rest(ending) => return Ok(ending),
+                Next::Replace(verdict, choice) => replacing = Some((verdict, choice)),
+                Next::Apply(_) => {}
+            }
+        }
+        let writer = session.lock(&wish.request.cluster, "operator").await?;
+        let outcome = match replacing {
+            Some((verdict, choice)) => self.replace(session, &writer, verdict, choice).await,
+            None => self.apply(&wish, &writer).await,
+        };
+        writer.finish(outcome).await
+    }
 
-        let has_steps = !look.inspection.planned().plan.steps.is_empty();
-        let has_roll = look.inspection.has_work();
+    /// Only a plan that is made under the lock is run, and its approval is judged afresh.
+    async fn apply(&mut self, wish: &Wish<'_>, writer: &Writer) -> Result<Ending> {
+        let state = writer.state().await;
+        let (next, inspection) = self.look(wish, wish.intent(&state)?, &state).await?;
+        let verdict = match next {
+            Next::Rest(ending) => return Ok(ending),
+            Next::Replace(verdict, _) => return Ok(Ending::Unsettled(verdict)),
+            Next::Apply(verdict) => verdict,
+        };
+        self.report(&verdict).await?;
+        let planned = inspection.planned();
+        planned.apply(wish.session, writer, &mut ()).await?.require_complete(&planned.plan)?;
+        Ok(Ending::Unsettled(verdict))
+    }
+
+    async fn replace(
+        &mut self,
+        session: &Session,
+        writer: &Writer,
+        verdict: Verdict,
+        choice: Choice,
+    ) -> Result<Ending> {
+        self.report(&verdict).await?;
+        let request =
+            roll::Request { cluster: self.cluster.name_any(), choice, ..Default::default() };
+        let inspection = roll::inspect(session, &request, &writer.state().await).await?;
+        inspection.roll(session, writer, &()).await?;
+        Ok(Ending::Unsettled(verdict))
+    }
+
+    /// Plans, puts what it saw in the status, and decides what comes next.
+    async fn look(
+        &mut self,
+        wish: &Wish<'_>,
+        intent: Intent,
+        state: &State,
+    ) -> Result<(Next, Inspection)> {
+        let is_stored = intent.is_applied(state);
+        let planned = intent.plan(wish.session).await?;
+        let inspection =
+            Inspection::of(wish.session, &roll::Request::default(), state, planned).await?;
+        self.status.plan = proposal::of_update(&inspection);
+        let missing = self.take_inventory(&wish.groups, &inspection).await?;
+
+        let has_steps = !inspection.planned().plan.steps.is_empty();
+        let is_applied = is_stored && inspection.groups.iter().all(|group| group.is_applied);
+        let waiting = self.judge_approval(&wish.request, has_steps, inspection.has_work());
+        let summary = self.status.plan.as_ref().map_or("storing the manifests", |it| &it.summary);
+        let next = match (waiting, self.deleted_machine()) {
+            (None, _) if has_steps || !is_applied => Next::Apply(Verdict::no("Applying", summary)),
+            (_, Some(machine)) => Next::Replace(
+                Verdict::no("Replacing", &machine),
+                Choice::One { machine, surge: true },
+            ),
+            (Some(waiting), None) => Next::Rest(Ending::Settled(waiting)),
+            (None, None) if inspection.has_work() => {
+                Next::Replace(Verdict::no("Rolling", summary), Choice::Stale)
+            }
+            (None, None) => Next::Rest(self.at_rest(missing)),
+        };
+        Ok((next, inspection))
+    }
+
+    /// Says what is awaited. An approval also covers the roll, while the manifests stay the same.
+    fn judge_approval(
+        &mut self,
+        request: &Request,
+        has_steps: bool,
+        has_roll: bool,
+    ) -> Option<Verdict> {
         let manifests = digest_of(&request.documents.iter().map(|it| &it.text).collect_vec());
         let roll_is_approved = self.status.approved_roll.as_ref() == Some(&manifests);
         let waiting =
@@ -57,33 +151,7 @@ impl Pass<'_> {
         if waiting.is_none() {
             self.status.approved_roll = has_roll.then_some(manifests);
         }
-        let is_applied =
-            look.is_stored && look.inspection.groups.iter().all(|group| group.is_applied);
-        let proposal = look.proposal();
-        drop(look);
-
-        let summary = proposal.as_ref().map_or("storing the manifests", |plan| &plan.summary);
-        let (verdict, choice) = match (waiting, self.deleted_machine()) {
-            (None, _) if has_steps || !is_applied => (Verdict::no("Applying", summary), None),
-            (_, Some(machine)) => {
-                (Verdict::no("Replacing", &machine), Some(Choice::One { machine, surge: true }))
-            }
-            (Some(waiting), None) => return Ok(Ending::Settled(waiting)),
-            (None, None) if has_roll => (Verdict::no("Rolling", summary), Some(Choice::Stale)),
-            (None, None) => return Ok(self.at_rest(missing)),
-        };
-        self.report(&verdict).await?;
-        let writer = session.lock(&request.cluster, "operator").await?;
-        let outcome = match choice {
-            Some(choice) => replace(session, &writer, &request.cluster, choice).await,
-            None => {
-                let approved = proposal.filter(|_| self.cluster.spec.operator.manual_approval);
-                let exact = self.cluster.spec.operator.manual_approval.then_some(approved);
-                apply(session, credentials, &request, &writer, exact).await
-            }
-        };
-        writer.finish(outcome).await?;
-        Ok(Ending::Unsettled(verdict))
+        waiting
     }
 
     /// A machine that still runs though its object has been deleted.
@@ -113,54 +181,11 @@ impl Pass<'_> {
     }
 }
 
-impl Look {
-    async fn take(
-        session: &Session,
-        credentials: &Credentials,
-        request: &Request,
-        state: &State,
-    ) -> Result<Self> {
-        let intent = Intent::new(session, request, state)?;
+impl Wish<'_> {
+    fn intent(&self, state: &State) -> Result<Intent> {
+        let intent = Intent::new(self.session, &self.request, state)?;
         intent.require_supported().map_err(|error| Verdict::no("Invalid", error.to_string()))?;
-        credentials.require(intent.ledger.scopes.keys().copied())?;
-        let planned = intent.plan(session).await?;
-        let is_stored = planned.is_applied(state);
-        let inspection = Inspection::of(session, &roll::Request::default(), state, planned).await?;
-        Ok(Self { inspection, is_stored })
+        self.credentials.require(intent.ledger.scopes.keys().copied())?;
+        Ok(intent)
     }
-
-    fn proposal(&self) -> Option<PlanStatus> {
-        let stale = self.inspection.groups.iter().flat_map(|group| group.stale());
-        let stale =
-            stale.map(|it| (it.machine.name.as_str(), it.changes.as_slice(), it.reason.as_deref()));
-        proposal::of(&self.inspection.planned().plan, &stale.collect_vec())
-    }
-}
-
-/// With `exact`, the plan made under the lock must be that one.
-async fn apply(
-    session: &Session,
-    credentials: &Credentials,
-    request: &Request,
-    writer: &Writer,
-    exact: Option<Option<PlanStatus>>,
-) -> Result<()> {
-    let state = writer.state().await;
-    if let Some(approved) = exact {
-        let look = Look::take(session, credentials, request, &state).await?;
-        let digest = |plan: Option<PlanStatus>| plan.map(|plan| plan.digest);
-        ensure!(
-            digest(look.proposal()) == digest(approved),
-            "the plan changed before it could run"
-        );
-        let planned = look.inspection.planned();
-        return planned.apply(session, writer, &mut ()).await?.require_complete(&planned.plan);
-    }
-    let planned = Intent::new(session, request, &state)?.plan(session).await?;
-    planned.apply(session, writer, &mut ()).await?.require_complete(&planned.plan)
-}
-
-async fn replace(session: &Session, writer: &Writer, cluster: &str, choice: Choice) -> Result<()> {
-    let request = roll::Request { cluster: cluster.to_owned(), choice, ..roll::Request::default() };
-    roll::inspect(session, &request, &writer.state().await).await?.roll(session, writer, &()).await
 }

@@ -102,7 +102,9 @@ impl Pass<'_> {
         let secret = &self.cluster.spec.operator.credentials_secret;
         let credentials = Credentials::read(client, &namespace, secret, own).await?;
         let environment = credentials.environment.clone();
-        let session = Session { environment, store: Some(store), stop, ..options.session.clone() };
+        let remind: fn(&str) = |text| tracing::debug!("{text}");
+        let session =
+            Session { environment, store: Some(store), stop, remind, ..options.session.clone() };
         if is_deleting(&self.cluster) {
             return self.remove(&session, &credentials, &state).await;
         }

@@ -1,6 +1,7 @@
 //! A plan as it appears in a cluster's status.
 
 use cloudup_engine::{Action, Change, FieldChange, Plan, digest_of};
+use cloudup_workflows::roll::Inspection;
 use itertools::Itertools;
 
 use crate::resources::PlanStatus;
@@ -10,7 +11,15 @@ const MOST_CHANGES: usize = 200;
 const LONGEST_CHANGE: usize = 1000;
 
 /// A machine to be replaced, and why.
-pub type Replacement<'a> = (&'a str, &'a [FieldChange], Option<&'a str>);
+type Replacement<'a> = (&'a str, &'a [FieldChange], Option<&'a str>);
+
+/// An update, with the roll that follows it.
+pub fn of_update(inspection: &Inspection) -> Option<PlanStatus> {
+    let stale = inspection.groups.iter().flat_map(|group| group.stale());
+    let stale =
+        stale.map(|it| (it.machine.name.as_str(), it.changes.as_slice(), it.reason.as_deref()));
+    of(&inspection.planned().plan, &stale.collect_vec())
+}
 
 /// `None` when there is nothing to do.
 pub fn of(plan: &Plan, replacements: &[Replacement<'_>]) -> Option<PlanStatus> {

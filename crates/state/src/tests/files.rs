@@ -60,7 +60,6 @@ async fn a_name_cannot_leave_its_folder() {
         assert!(store.cluster(name).is_err(), "{name}");
         assert!(store.kops_manifests(name).await.is_err(), "{name}");
         assert!(writer.save_backup(name, b"x").await.is_err(), "{name}");
-        assert!(writer.remove_backup(name).await.is_err(), "{name}");
         assert!(writer.cluster().backup(name).await.is_err(), "{name}");
     }
     writer.release().await.unwrap();

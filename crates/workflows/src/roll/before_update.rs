@@ -1,26 +1,27 @@
 //! What an update has to know and to record about rolls.
 
-use std::collections::BTreeSet;
+use std::{cell::LazyCell, collections::BTreeSet};
 
 use anyhow::Result;
 use cloudup_api::Group;
-use cloudup_engine::Stale;
+use cloudup_engine::{Action, Change, Stale};
 use cloudup_models::{
     Context, Ledger,
-    pools::{self, Fleet, Machine, MachineState, ZoneSizes, guards},
+    pools::{self, Machine, ZoneSizes, guards},
 };
 use cloudup_state::Writer;
-use itertools::Itertools;
 
 use crate::{
     Survey,
+    roster::{Roster, Rosters},
     update::{Intent, Planned},
 };
 
 /// Refuses what the running machines cannot take, and records what new ones are built from.
 /// Returns a warning if nodes are held at an older version.
 pub(crate) fn prepare(intent: &mut Intent, survey: &Survey) -> Result<Option<String>> {
-    let machines = survey.machines();
+    let (machines, fleets) = (survey.machines(), survey.fleets());
+    let rosters = Rosters::new(machines.clone(), fleets.clone());
     let revision = intent.ledger.cluster.revisions.unwrap_or_default().control_plane;
     let rolls = &mut intent.ledger.rolls;
     guards::keep_members(&intent.config, rolls, &machines)?;
@@ -29,46 +30,37 @@ pub(crate) fn prepare(intent: &mut Intent, survey: &Survey) -> Result<Option<Str
     let only = &intent.options.only_groups;
     for group in &intent.config.groups {
         if only.as_ref().is_none_or(|only| only.contains(&group.name)) {
-            guards::check_in_place(&intent.config, rolls, group, &machines)?;
+            guards::check_in_place(
+                &intent.config,
+                rolls,
+                group,
+                &rosters.of(&group.name).machines,
+            )?;
             rolls.record(&intent.config, group);
         }
     }
-    rolls.tidy(&intent.config, &machines, &survey.fleets());
+    rolls.tidy(&intent.config, &machines, &fleets);
     Ok(held)
 }
 
 /// The machines that stay and that a roll would replace, with the fields that have changed.
 pub(crate) fn stale_machines(planned: &Planned) -> Vec<Stale> {
-    let Intent { config, ledger, .. } = &planned.intent;
-    let going: BTreeSet<_> = planned
-        .plan
-        .changes
-        .iter()
-        .filter(|change| change.action == cloudup_engine::Action::Delete)
-        .map(cloudup_engine::Change::key)
-        .chain(
-            planned
-                .plan
-                .held()
-                .map(cloudup_engine::Change::key)
-                .filter(|key| !planned.graph.contains(key)),
-        )
-        .collect();
-    let mut machines = planned.survey.machines();
-    machines.retain(|it| it.state != MachineState::Deleting && !going.contains(&it.resource));
-    machines.retain(|it| !planned.shrinking.as_ref().is_some_and(|all| all.takes(it)));
-    machines.sort_by(|one, other| (&one.group, &one.name).cmp(&(&other.group, &other.name)));
-    let mut stale = Vec::new();
-    for (group, machines) in &machines.into_iter().chunk_by(|machine| machine.group.clone()) {
-        let Some(group) = config.group(&group).filter(|it| planned.intent.selects(it)) else {
-            continue;
-        };
-        let wanted = ledger.rolls.inputs_of(config, group);
-        for machine in machines {
-            let fields = ledger.rolls.differences(&machine, &wanted);
+    let Planned { intent, survey, graph, plan, shrinking } = planned;
+    let deleted = plan.changes.iter().filter(|it| it.action == Action::Delete).map(Change::key);
+    let unwanted = plan.held().map(Change::key).filter(|key| !graph.contains(key));
+    let going: BTreeSet<_> = deleted.chain(unwanted).collect();
+    let stays = |machine: &&Machine| {
+        !going.contains(&machine.resource)
+            && !shrinking.as_ref().is_some_and(|it| it.takes(machine))
+    };
+    let (rolls, rosters, mut stale) = (&intent.ledger.rolls, survey.rosters(), Vec::new());
+    for group in intent.config.groups.iter().filter(|group| intent.selects(group)) {
+        let wanted = LazyCell::new(|| rolls.inputs_of(&intent.config, group));
+        for machine in rosters.of(&group.name).staying().filter(stays) {
+            let fields = rolls.differences(machine, &wanted);
             if !fields.is_empty() {
-                let (key, group) = (machine.resource, Some(machine.group));
-                stale.push(Stale { key, machine: machine.name, group, fields });
+                let (key, group) = (machine.resource.clone(), Some(group.name.clone()));
+                stale.push(Stale { key, machine: machine.name.clone(), group, fields });
             }
         }
     }
@@ -79,17 +71,12 @@ pub(crate) fn stale_machines(planned: &Planned) -> Vec<Stale> {
 pub(super) fn sizes(
     context: &Context<'_>,
     group: &Group,
-    machines: &[Machine],
-    fleets: &[Fleet],
+    roster: &Roster,
 ) -> (ZoneSizes, ZoneSizes) {
-    let fleets = fleets.iter().filter(|fleet| fleet.group == group.name);
-    let mut live: ZoneSizes = fleets.map(|fleet| (fleet.zone.clone(), fleet.target)).collect();
+    let mut live: ZoneSizes = roster.fleets.iter().map(|it| (it.zone.clone(), it.target)).collect();
     if live.is_empty() {
         live.extend(group.zones.iter().map(|zone| (zone.clone(), 0)));
-        let own = machines
-            .iter()
-            .filter(|it| it.group == group.name && it.state != MachineState::Deleting);
-        own.for_each(|machine| *live.entry(machine.zone.clone()).or_default() += 1);
+        roster.staying().for_each(|machine| *live.entry(machine.zone.clone()).or_default() += 1);
     }
     let wanted = pools::wanted_sizes(context, group, pools::locations(group), live.clone());
     (live, wanted)
@@ -100,11 +87,12 @@ pub(super) fn sizes(
 pub(crate) fn hand_over(planned: &Planned, ledger: &mut Ledger) {
     let Planned { intent, survey, .. } = planned;
     let context = Context::new(&intent.config, &intent.ledger, &survey.snapshot, true);
+    let rosters = LazyCell::new(|| survey.rosters());
     for (name, progress) in &mut ledger.rolls.progress {
         let Some(group) = intent.config.group(name).filter(|it| intent.selects(it)) else {
             continue;
         };
-        let (live, wanted) = sizes(&context, group, &survey.machines(), &survey.fleets());
+        let (live, wanted) = sizes(&context, group, rosters.of(name));
         for (zone, live) in live {
             progress.hand_over(&zone, live, wanted.get(&zone).copied().unwrap_or(0));
         }

@@ -4,10 +4,13 @@
 //! pool that joins what its cloud says of a machine with what Kubernetes says of its Node.
 
 mod before_update;
+mod inspection;
 mod pool;
+mod selection;
 mod shrink;
 mod standalone;
 mod status;
+mod vanished;
 mod watch;
 
 use std::{
@@ -20,15 +23,17 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use cloudup_api::{Group, Role};
-use cloudup_models::{Ledger, pools::CONTROL_PLANE};
+use cloudup_models::Ledger;
 pub use cloudup_rollout::{Action, Event};
 use cloudup_state::Writer;
 use futures::future::join_all;
 use itertools::Itertools;
 
 pub(crate) use before_update::{hand_over, prepare, settle, stale_machines};
+pub use inspection::{Inspection, inspect};
 pub(crate) use shrink::Shrinking;
-pub use status::{GroupStatus, Inspection, MachineStatus, inspect};
+pub use status::{GroupStatus, MachineStatus};
+pub(crate) use vanished::find_vanished;
 
 use crate::Session;
 use pool::GroupPool;
@@ -152,47 +157,6 @@ impl Inspection {
             outcome = run.all() => outcome,
         }
     }
-
-    fn require_rollable(&self) -> Result<()> {
-        let moving = status::moving_groups(&self.planned);
-        if let Some((_, group)) = self.with_work().find(|(_, it)| moving.contains(it.name.as_str()))
-        {
-            bail!(
-                "group {} has moved, and still has its old machines\n\
-                 help: remove them with `cloudup update cluster --yes --prune` first",
-                group.name
-            );
-        }
-        let unapplied = self.groups.iter().filter(|it| !it.is_applied && it.has_work());
-        let unapplied = unapplied.map(|it| &it.name).join(", ");
-        ensure!(
-            unapplied.is_empty(),
-            "the manifests have changes for {unapplied} that are not applied yet\n\
-             help: run `cloudup update cluster --yes` first, or `cloudup reconcile cluster --yes`"
-        );
-        for (status, group) in self.with_work() {
-            ensure!(
-                !group.gce.deletion_protection || status.stale().next().is_none(),
-                "the machines of group {} are protected from deletion\n\
-                 help: remove its gce.deletionProtection, and update the cluster first",
-                group.name
-            );
-        }
-        // A roll that was cut off while it replaced an API server is what brings the API back.
-        let was_rolling_servers = self.ledger().rolls.progress.contains_key(CONTROL_PLANE);
-        match &self.unreachable {
-            Some(why) if !was_rolling_servers => bail!(
-                "cannot reach Kubernetes: {why}\n\
-                 help: if the cluster is down, --cloudonly replaces machines without draining them"
-            ),
-            _ => Ok(()),
-        }
-    }
-
-    fn with_work(&self) -> impl Iterator<Item = (&GroupStatus, &Group)> {
-        let groups = self.groups.iter().filter(|status| status.has_work());
-        groups.filter_map(|status| Some((status, self.config().group(&status.name)?)))
-    }
 }
 
 impl Run<'_> {
@@ -237,17 +201,19 @@ impl Run<'_> {
     async fn finish(&self) -> Result<()> {
         let look = self.watch.look().await?;
         let mut ledger = self.ledger().await?;
-        ledger.rolls.tidy(self.inspection.config(), &look.machines, &look.fleets);
-        let stale = look.machines.iter().filter(|machine| {
+        let machines = look.rosters.machines().cloned().collect_vec();
+        let fleets = look.rosters.fleets().cloned().collect_vec();
+        ledger.rolls.tidy(self.inspection.config(), &machines, &fleets);
+        let stale = machines.iter().filter(|machine| {
             let group = self.inspection.config().group(&machine.group);
             group.is_some_and(|group| group.rolling_update.drain_and_terminate)
                 && self.inspection.wants_replaced(&ledger.rolls, machine)
         });
         let stale = stale.map(|machine| &machine.name).join(", ");
         if stale.is_empty() && !matches!(self.inspection.request.choice, Choice::One { .. }) {
-            let was_rolled =
-                |name: &String| self.inspection.groups.iter().any(|it| it.name == *name);
-            ledger.rolls.forced.retain(|name, _| !was_rolled(name));
+            for group in &self.inspection.groups {
+                ledger.rolls.forced.remove(&group.name);
+            }
         }
         self.writer.save_ledger(&ledger).await?;
         ensure!(

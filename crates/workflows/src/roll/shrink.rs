@@ -110,6 +110,8 @@ impl Shrinking {
             }
         };
         let losses = losses(planned, Some(&nodes));
+        let gains = planned.plan.changes.iter().filter(|change| change.action == Action::Create);
+        let gains = gains.filter_map(|it| Some((it.group.clone()?, it.key()))).into_group_map();
         for (key, loss) in &losses {
             let machines =
                 loss.machines.iter().map(|machine| machine.name.clone()).sorted().collect();
@@ -117,10 +119,9 @@ impl Shrinking {
             let drain = planned.graph.add_to(&loss.group, key.name(), task);
             planned.graph.before(&drain, key);
             // A group that moves gains its new machines before it drains the old.
-            let gains = planned.plan.changes.iter().filter(|change| {
-                change.action == Action::Create && change.group.as_ref() == Some(&loss.group)
-            });
-            gains.for_each(|change| planned.graph.after(&drain, &change.key()));
+            for gain in gains.get(&loss.group).into_iter().flatten() {
+                planned.graph.after(&drain, gain);
+            }
         }
         let intent = &planned.intent;
         let providers = cloudup_models::connect(&Connection {
@@ -184,7 +185,7 @@ impl Shrinking {
 async fn reach(session: &Session, planned: &Planned) -> Result<(Client, Nodes)> {
     let state = session.read(&planned.intent.config.name).await?;
     let client = watch::connect(session, &state, planned).await?;
-    let nodes = Nodes::new(nodes::list(&client).await?);
+    let nodes = Nodes::list(session, &client).await?;
     Ok((client, nodes))
 }
 
@@ -193,10 +194,10 @@ fn losses(planned: &Planned, nodes: Option<&Nodes>) -> BTreeMap<Key, Loss> {
     let changed =
         plan.changes.iter().filter(|it| matches!(it.action, Action::Update | Action::Delete));
     let changed: BTreeMap<Key, Action> = changed.map(|it| (it.key(), it.action)).collect();
-    let (machines, fleets) = (survey.machines(), survey.fleets());
+    let rosters = survey.rosters();
     let context = Context::new(&intent.config, &intent.ledger, &survey.snapshot, false);
     let node = |machine: &Machine| nodes.and_then(|nodes| nodes.of(machine));
-    let affected = machines.iter().filter(|machine| {
+    let affected = rosters.machines().filter(|machine| {
         let is_bastion =
             intent.ledger.rolls.built_from(machine).is_some_and(|it| it.has_role(Role::Bastion));
         changed.contains_key(&machine.resource)
@@ -208,9 +209,10 @@ fn losses(planned: &Planned, nodes: Option<&Nodes>) -> BTreeMap<Key, Loss> {
         let Some(group) = going.first().map(|machine| machine.group.clone()) else { continue };
         let mut fleet = None;
         if changed.get(key) == Some(&Action::Update) {
-            fleet = fleets.iter().find(|fleet| fleet.resource == *key);
+            let roster = rosters.of(&group);
+            fleet = roster.fleets.iter().find(|fleet| fleet.resource == *key);
             let (Some(fleet), Some(group)) = (fleet, intent.config.group(&group)) else { continue };
-            let (_, wanted) = sizes(&context, group, &machines, &fleets);
+            let (_, wanted) = sizes(&context, group, roster);
             let size = wanted.get(&fleet.zone).copied().unwrap_or(fleet.target);
             going = in_order_of_leaving(&context, group, going);
             going.sort_by_key(|machine| node(machine).is_some_and(is_ready));

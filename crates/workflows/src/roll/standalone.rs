@@ -52,8 +52,7 @@ impl Run<'_> {
 
     /// The plan with the move, and the plan without it.
     async fn plan(&self, movement: &Move) -> Result<(Planned, Plan)> {
-        let cluster = self.inspection.request.cluster.clone();
-        let stored = update::Request { cluster, ..update::Request::default() };
+        let stored = update::Request::stored(&self.inspection.request.cluster);
         let mut intent = Intent::new(self.session, &stored, &self.writer.state().await)?;
         // Nodes stay at the version that they were held at when the roll began.
         intent.config = self.inspection.config().clone();

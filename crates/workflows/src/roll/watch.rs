@@ -15,12 +15,12 @@ use cloudup_kubernetes::{
     nodes::{self, Node},
     validate::{provider_id, unready_reason},
 };
-use cloudup_models::pools::{Fleet, Machine, MachineState};
+use cloudup_models::pools::{Machine, MachineState};
 use cloudup_rollout::Health;
 use cloudup_state::State;
 
 use super::{Inspection, lock};
-use crate::{Session, access, update::Planned};
+use crate::{Session, access, roster::Rosters, update::Planned};
 
 pub(super) async fn connect(session: &Session, state: &State, planned: &Planned) -> Result<Client> {
     let Planned { intent, survey, .. } = planned;
@@ -40,7 +40,12 @@ pub(super) struct Nodes {
 }
 
 impl Nodes {
-    pub fn new(nodes: Vec<Node>) -> Self {
+    pub async fn list(session: &Session, client: &Client) -> Result<Self> {
+        let why = || Some("Kubernetes has not listed its Nodes".to_owned());
+        Ok(Self::new(session.waiting(why, nodes::list(client)).await?))
+    }
+
+    fn new(nodes: Vec<Node>) -> Self {
         let key = |node: &Node| provider_id(node).unwrap_or_else(|| nodes::name(node).to_owned());
         let all = nodes.into_iter().map(|node| (key(&node), node)).collect();
         Self { all, ready_components: HashSet::new() }
@@ -70,8 +75,7 @@ impl Nodes {
 pub(super) struct Look {
     began: Instant,
     pub snapshot: Snapshot,
-    pub machines: Vec<Machine>,
-    pub fleets: Vec<Fleet>,
+    pub rosters: Rosters,
     /// Absent when Kubernetes is not asked.
     pub nodes: Option<Result<Nodes>>,
 }
@@ -142,7 +146,8 @@ impl<'a> Watch<'a> {
         let snapshot = snapshot?;
         let machines = providers.iter().flat_map(|it| it.machines(&snapshot)).collect();
         let fleets = providers.iter().flat_map(|it| it.fleets(&snapshot)).collect();
-        Ok(latest.insert(Arc::new(Look { began, snapshot, machines, fleets, nodes })).clone())
+        let rosters = Rosters::new(machines, fleets);
+        Ok(latest.insert(Arc::new(Look { began, snapshot, rosters, nodes })).clone())
     }
 
     async fn nodes(&self) -> Result<Nodes> {

@@ -111,8 +111,9 @@ impl Pool for GroupPool<'_> {
             return std::future::pending().await;
         }
         let Some(node) = self.node_name(&member.name) else { return Ok(()) };
-        cloudup_kubernetes::drain(&self.run.watch.client()?, &node, request.pace.drain_timeout)
-            .await?;
+        let client = self.run.watch.client()?;
+        let drain = cloudup_kubernetes::drain(&client, &node, request.pace.drain_timeout);
+        self.run.session.waiting(|| Some(format!("{node} still has pods")), drain).await?;
         if member.health == Health::Ready {
             sleep(request.pace.post_drain_delay).await;
         }

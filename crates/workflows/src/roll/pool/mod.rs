@@ -1,6 +1,7 @@
 //! A group, or the whole control plane, as the rollout sees it. The same on every cloud.
 
 mod actions;
+mod pace;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -16,16 +17,16 @@ use cloudup_api::{Group, Role};
 use cloudup_kubernetes::nodes;
 use cloudup_models::{
     Ledger, Provider,
-    pools::{CONTROL_PLANE, Fleet, Machine, MachineState, guards},
+    pools::{CONTROL_PLANE, Fleet, Machine, MachineState},
 };
-use cloudup_rollout::{Amount, Event, Health, Options, Policy, Strategy};
+use cloudup_rollout::{Event, Health, Policy, Progress};
 use futures::{StreamExt, TryStreamExt, stream};
+use semver::Version;
 use tokio::time::sleep;
 
 use super::{Choice, Declined, Run, lock, watch::Look};
 
 const POLL: Duration = Duration::from_secs(4);
-const USUAL_INTERVAL: Duration = Duration::from_secs(15);
 /// How long the API may be away while nodes roll. It can be restarting, or electing a leader.
 const LONGEST_OUTAGE: Duration = Duration::from_mins(2);
 const NODES_AT_ONCE: usize = 16;
@@ -81,102 +82,83 @@ impl<'a> GroupPool<'a> {
         if !progress.is_empty() && self.fleets(&look).next().is_none() {
             run.finish_machines(self.groups).await?;
         }
-        let is_single = matches!(run.inspection.request.choice, Choice::One { .. });
-        let (stale, others): (Vec<_>, Vec<_>) =
-            self.machines(&look).partition(|it| run.inspection.wants_replaced(&rolls, it));
-        if self.first.role == Role::Node && !is_single {
+        let stale = self.machines(&look).filter(|it| run.inspection.wants_replaced(&rolls, it));
+        let stale: Vec<&Machine> = stale.collect();
+        if self.first.role == Role::Node && !self.is_single() {
             self.mark_nodes(&look, &stale, true).await?;
         }
-        let is_kept = |machine: &Machine| {
-            let group = self.groups.iter().find(|group| group.name == machine.group);
-            !is_single && group.is_some_and(|group| !group.rolling_update.drain_and_terminate)
-        };
-        if progress.is_empty() && !stale.is_empty() && stale.iter().all(|machine| is_kept(machine))
+        if progress.is_empty()
+            && !stale.is_empty()
+            && stale.iter().all(|it| self.is_only_tainted(it))
         {
             return Ok(());
         }
-        {
-            let mut known = lock(&self.known);
-            known.stale = stale.iter().filter(|it| !is_kept(it)).map(|it| it.id.clone()).collect();
-            let broken =
-                others.iter().filter(|it| look.health(it, self.first.role) != Health::Ready);
-            if is_single && self.first.role != Role::ControlPlane {
-                known.overlooked = broken.map(|machine| machine.id.clone()).collect();
-            }
-        }
-        let is_control_plane = self.first.role == Role::ControlPlane;
-        if is_control_plane {
-            let versions =
-                self.machines(&look).filter_map(|it| rolls.built_from(it)?.kubernetes_version());
-            let oldest = versions.chain(rolls.unproven.clone()).min();
-            run.writer.edit_ledger(|ledger: &mut Ledger| ledger.rolls.unproven = oldest).await?;
-        }
-        let report = |event: Event| {
-            if matches!(event, Event::Halting(_)) {
-                self.is_halting.store(true, Relaxed);
-                run.has_failed.store(true, Relaxed);
-            }
-            run.observer.event(self.name, event);
-        };
-        let policy = self.policy(&stale);
-        let outcome =
-            cloudup_rollout::roll(self, progress, &policy, &self.options(), &report).await;
+        self.remember(&look, &stale);
+        let versions =
+            self.machines(&look).filter_map(|it| rolls.built_from(it)?.kubernetes_version());
+        let oldest = versions.chain(rolls.unproven.clone()).min();
+        self.hold_nodes_at(oldest).await?;
+        let outcome = self.drive(progress, &self.policy(&stale)).await;
         let unmarked = self.unmark_all().await;
         if let Err(error) = outcome {
             return Err(self.explained(error).await);
         }
-        if is_control_plane {
-            run.writer.edit_ledger(|ledger: &mut Ledger| ledger.rolls.unproven = None).await?;
-        }
+        self.hold_nodes_at(None).await?;
         unmarked
     }
 
-    fn policy(&self, stale: &[&Machine]) -> Policy {
-        let (group, inspection) = (self.first, self.run.inspection);
-        let amount = |amount| match amount {
-            cloudup_api::Amount::Count(count) => Amount::Count(count),
-            cloudup_api::Amount::Percent(percent) => Amount::Percent(percent),
-        };
-        let one_by_one =
-            |surge: bool| (Amount::Count(surge.into()), Amount::Count((!surge).into()));
-        let settings = &group.rolling_update;
-        let (max_surge, max_unavailable) = match inspection.request.choice {
-            _ if group.role != Role::Node => one_by_one(false),
-            Choice::One { surge, .. } => one_by_one(surge),
-            _ if inspection.request.interactive => one_by_one(!settings.max_surge.is_zero()),
-            _ => (amount(settings.max_surge), amount(settings.max_unavailable)),
-        };
-        // Whoever asks for a new machine is given one, and nothing is updated without Kubernetes.
-        let is_in_place =
-            guards::updates_in_place(group) && !stale.iter().any(|it| inspection.is_requested(it));
-        let strategy = match group.role {
-            Role::ControlPlane => Strategy::Quorum,
-            _ if is_in_place => Strategy::InPlace,
-            _ => Strategy::Replace,
-        };
-        let sum = |of: fn(&Group) -> u32| self.groups.iter().map(|group| of(group)).sum();
-        let bounds = sum(|group| group.min_size)..=sum(|group| group.max_size);
-        Policy { strategy, max_surge, max_unavailable, bounds }
+    fn is_single(&self) -> bool {
+        matches!(self.run.inspection.request.choice, Choice::One { .. })
     }
 
-    fn options(&self) -> Options {
-        let pace = &self.run.inspection.request.pace;
-        let interval = match self.first.role {
-            Role::Bastion => pace.bastion_interval,
-            Role::ControlPlane | Role::ApiServer => pace.control_plane_interval,
-            Role::Node => pace.node_interval,
-        };
-        let cloud_only = self.run.session.cloud_only;
-        // Passing over a member that never came back would be a step towards losing etcd.
-        let may_pass_over = self.first.role != Role::ControlPlane;
-        Options {
-            poll: POLL,
-            timeout: pace.validation_timeout,
-            interval: interval.unwrap_or(if cloud_only { Duration::ZERO } else { USUAL_INTERVAL }),
-            validate_count: if cloud_only { 1 } else { pace.validate_count },
-            fail_on_drain_error: pace.fail_on_drain_error,
-            fail_on_validate_error: pace.fail_on_validate_error || !may_pass_over,
+    fn is_only_tainted(&self, machine: &Machine) -> bool {
+        let group = self.groups.iter().find(|group| group.name == machine.group);
+        !self.is_single() && group.is_some_and(|group| !group.rolling_update.drain_and_terminate)
+    }
+
+    fn remember(&self, look: &Look, stale: &[&Machine]) {
+        let mut known = lock(&self.known);
+        let going = stale.iter().filter(|machine| !self.is_only_tainted(machine));
+        known.stale = going.map(|machine| machine.id.clone()).collect();
+        if self.is_single() && self.first.role != Role::ControlPlane {
+            let others = self.machines(look).filter(|machine| !stale.contains(machine));
+            let broken = others.filter(|it| look.health(it, self.first.role) != Health::Ready);
+            known.overlooked = broken.map(|machine| machine.id.clone()).collect();
         }
+    }
+
+    /// A new control plane's version counts only once its roll has ended well.
+    async fn hold_nodes_at(&self, version: Option<Version>) -> Result<()> {
+        if self.first.role != Role::ControlPlane {
+            return Ok(());
+        }
+        self.run.writer.edit_ledger(|ledger: &mut Ledger| ledger.rolls.unproven = version).await
+    }
+
+    async fn drive(&self, progress: Progress, policy: &Policy) -> Result<()> {
+        let report = |event: Event| {
+            if matches!(event, Event::Halting(_)) {
+                self.is_halting.store(true, Relaxed);
+                self.run.has_failed.store(true, Relaxed);
+            }
+            self.run.observer.event(self.name, event);
+        };
+        let options = self.options();
+        let rolling = cloudup_rollout::roll(self, progress, policy, &options, &report);
+        self.run.session.waiting(|| self.awaited(), rolling).await
+    }
+
+    /// The first thing that the last look found unfinished.
+    fn awaited(&self) -> Option<String> {
+        let look = self.last_look().ok()?;
+        let unready = self.machines(&look).find_map(|it| match look.health(it, self.first.role) {
+            Health::Unready(why) => Some(format!("{} {why}", it.name)),
+            Health::Deleting => Some(format!("{} is being deleted", it.name)),
+            Health::Ready | Health::Down => None,
+        });
+        let (roster, name) = (look.rosters.of(&self.first.name), self.name);
+        let is_short = roster.running() < roster.due(self.first);
+        unready.or_else(|| is_short.then(|| format!("a machine of {name} has not appeared")))
     }
 
     /// The control plane's own roll may take the API away, so it does not wait for it here.
@@ -207,16 +189,12 @@ impl<'a> GroupPool<'a> {
         lock(&self.known).look.clone().context("the group has not been read")
     }
 
-    fn has(&self, group: &str) -> bool {
-        self.groups.iter().any(|it| it.name == group)
-    }
-
     fn machines<'l>(&self, look: &'l Look) -> impl Iterator<Item = &'l Machine> {
-        look.machines.iter().filter(|machine| self.has(&machine.group))
+        self.groups.iter().flat_map(move |group| &look.rosters.of(&group.name).machines)
     }
 
     fn fleets<'l>(&self, look: &'l Look) -> impl Iterator<Item = &'l Fleet> {
-        look.fleets.iter().filter(|fleet| self.has(&fleet.group))
+        self.groups.iter().flat_map(move |group| &look.rosters.of(&group.name).fleets)
     }
 
     /// What is resized as one: a fleet, a zone of standalone machines, or a control-plane group.

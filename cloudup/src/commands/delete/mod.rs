@@ -1,18 +1,15 @@
-//! `delete instancegroup`, `delete sshpublickey` and `delete -f`.
+//! `delete`: a cluster, or parts of one.
+
+mod cluster;
+mod parts;
 
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Result, ensure};
 use cloudup_api::Kind;
-use cloudup_state::State;
-use cloudup_workflows::{Session, removal::Removal};
 
-use crate::{
-    globals::Globals,
-    input::Input,
-    output::{self, plan::PlanOutput, progress::Progress},
-    target::Target,
-};
+use crate::{globals::Globals, input::Input, output::plan::PlanOutput};
+use parts::remove;
 
 /// Preview or carry out a deletion
 #[derive(clap::Args)]
@@ -37,7 +34,7 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum What {
     #[command(alias = "clusters")]
-    Cluster(super::delete::Args),
+    Cluster(cluster::Args),
     #[command(visible_alias = "ig", alias = "instancegroups")]
     Instancegroup(Groups),
     Instance(super::roll::InstanceArgs),
@@ -89,7 +86,7 @@ pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
     );
     match &args.what {
         None => files(&args.files, &args.options, globals).await,
-        Some(What::Cluster(args)) => super::delete::run(args, globals).await,
+        Some(What::Cluster(args)) => cluster::run(args, globals).await,
         Some(What::Instancegroup(args)) => groups(args, globals).await,
         Some(What::Instance(args)) => super::roll::delete_instance(args, globals).await,
         Some(What::Sshpublickey(args)) => key(args, globals).await,
@@ -115,55 +112,8 @@ async fn files(files: &[PathBuf], options: &Options, globals: &Globals) -> Resul
     );
     let input = Input::read_named(globals, None, files)?;
     if input.documents.iter().any(|document| document.kind == Kind::Cluster) {
-        return super::delete::run_on(&options.into(), globals, input).await;
+        return cluster::run_on(&options.into(), globals, input).await;
     }
     let parts: Vec<_> = input.documents.iter().map(|it| (it.kind, it.name.clone())).collect();
     remove(options, globals, &input, &parts).await
-}
-
-async fn remove(
-    options: &Options,
-    globals: &Globals,
-    input: &Input,
-    parts: &[(Kind, String)],
-) -> Result<ExitCode> {
-    let target = Target::open_to(globals, Some(input), options.yes).await?;
-    let outcome = delete(options, &target.session, &input.cluster, parts).await;
-    target.close(outcome.map(|()| ExitCode::SUCCESS))
-}
-
-async fn delete(
-    options: &Options,
-    session: &Session,
-    cluster: &str,
-    parts: &[(Kind, String)],
-) -> Result<()> {
-    let names =
-        parts.iter().map(|(kind, name)| format!("{kind}/{name}")).collect::<Vec<_>>().join(", ");
-    let preview = async |state: State| {
-        let removal = Removal::plan(session, cluster, parts, options.prune, &state).await?;
-        if let Some(planned) = removal.planned.as_ref().filter(|it| !it.plan.changes.is_empty()) {
-            options.output.print(cluster, &planned.plan)?;
-        }
-        anyhow::Ok(removal)
-    };
-    if !options.yes {
-        preview(session.read(cluster).await?).await?;
-        output::note(format_args!("This was a preview. Add --yes to delete {names}."));
-        return Ok(());
-    }
-    let writer = session.lock(cluster, &format!("delete {names}")).await?;
-    let outcome = async {
-        let removal = preview(writer.state().await).await?;
-        let mut progress = Progress::default();
-        let unfinished = removal.apply(session, &writer, &mut progress).await?;
-        progress.end();
-        if let Some((planned, report)) = removal.planned.as_ref().zip(unfinished) {
-            report.require_complete(&planned.plan)?;
-        }
-        output::note(format_args!("Deleted {names}."));
-        Ok(())
-    };
-    let outcome = outcome.await;
-    writer.finish(outcome).await
 }

@@ -1,3 +1,5 @@
+//! `delete cluster`.
+
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Result, bail};
@@ -7,6 +9,7 @@ use cloudup_workflows::{
     delete::{Ending, Request, Teardown},
 };
 
+use super::Options;
 use crate::{
     globals::Globals,
     input::Input,
@@ -44,9 +47,9 @@ pub struct Args {
     lost_id: Option<String>,
 }
 
-impl From<&super::delete_parts::Options> for Args {
-    fn from(options: &super::delete_parts::Options) -> Self {
-        let super::delete_parts::Options { yes, output, prune } = options.clone();
+impl From<&Options> for Args {
+    fn from(options: &Options) -> Self {
+        let Options { yes, output, prune } = options.clone();
         Self { name: None, files: Vec::new(), yes, output, prune, lost_id: None }
     }
 }
@@ -69,9 +72,8 @@ pub async fn run_on(args: &Args, globals: &Globals, input: Input) -> Result<Exit
 
 async fn delete(args: &Args, session: &Session, request: &Request) -> Result<()> {
     if args.yes {
-        let writer = session.lock(&request.cluster, "delete cluster").await?;
-        let outcome = apply(args, session, request, &writer).await;
-        return writer.finish(outcome).await;
+        let apply = async |writer: &_| apply(args, session, request, writer).await;
+        return session.locked(&request.cluster, "delete cluster", apply).await;
     }
     preview(args, session, request, &session.read(&request.cluster).await?).await?;
     output::note("This was a preview. Add --yes to delete the cluster and its stored state.");
