@@ -17,6 +17,8 @@ use crate::{nodes, objects::NAMESPACE, patiently};
 
 const LABEL: &str = "cloudup.dev/host-script";
 const USUAL_PAUSE_IMAGE: &str = "registry.k8s.io/pause:3.10";
+/// The image's own need not lead to the host's programs.
+const HOST_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const POLL: Duration = Duration::from_millis(500);
 
 /// The script must hold no secret, and must be safe to run again.
@@ -90,6 +92,7 @@ fn pod(node: &Node, script: &str) -> Result<Pod> {
                 "name": "update",
                 "image": image.unwrap_or(USUAL_PAUSE_IMAGE),
                 "command": ["/usr/bin/nsenter", "-t", "1", "-m", "-u", "-i", "/bin/bash", "-c", script],
+                "env": [{"name": "PATH", "value": HOST_PATH}],
                 "securityContext": {"privileged": true, "runAsUser": 0, "runAsGroup": 0},
                 "terminationMessagePolicy": "FallbackToLogsOnError",
                 "volumeMounts": folders.iter().map(mount).collect::<Vec<_>>(),
