@@ -83,3 +83,52 @@ fn login_failure(error: &anyhow::Error, is_renewal: bool) -> Error {
     };
     Error::new(class, "", format!("{error:#}"))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{collections::VecDeque, sync::Mutex};
+
+    use super::*;
+
+    struct Scripted(Mutex<VecDeque<anyhow::Result<Token>>>);
+
+    #[async_trait]
+    impl TokenSource for Scripted {
+        async fn fetch(&self) -> anyhow::Result<Token> {
+            self.0.lock().unwrap().pop_front().unwrap()
+        }
+    }
+
+    fn tokens(script: impl Into<VecDeque<anyhow::Result<Token>>>) -> Tokens {
+        Tokens::new(Arc::new(Scripted(Mutex::new(script.into()))))
+    }
+
+    fn token(value: &str, seconds: u64) -> Token {
+        Token { value: value.into(), lifetime: Some(Duration::from_secs(seconds)) }
+    }
+
+    #[tokio::test]
+    async fn a_token_is_kept_until_it_expires_or_is_rejected() {
+        let tokens = tokens([token("spent", 0), token("a", 3600), token("b", 3600)].map(Ok));
+        for (rejected, expected) in
+            [(None, "spent"), (None, "a"), (None, "a"), (Some("a"), "b"), (Some("a"), "b")]
+        {
+            let token = tokens.get(rejected.map(SecretString::from).as_ref()).await.unwrap();
+            assert_eq!(token.expose_secret(), expected);
+        }
+    }
+
+    #[tokio::test]
+    async fn a_login_that_gets_no_answer_is_tried_again_only_if_it_has_worked() {
+        let unanswered = || {
+            let client = reqwest::Client::builder().tls_certs_only([]).build().unwrap();
+            Err(anyhow::Error::new(client.get("no URL").build().unwrap_err()).context("login"))
+        };
+        let revoked = Err(anyhow::anyhow!("revoked"));
+        let tokens = tokens([unanswered(), Ok(token("spent", 0)), unanswered(), revoked]);
+        let (lasting, passing) = (Some(Class::Unauthenticated), Some(Class::Busy));
+        for expected in [lasting, None, passing, lasting] {
+            assert_eq!(tokens.get(None).await.err().map(|error| error.class), expected);
+        }
+    }
+}

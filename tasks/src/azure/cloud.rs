@@ -13,13 +13,16 @@ use cloudup_clouds::{
 };
 use cloudup_engine::Owner;
 use serde_json::{Value, json};
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
 use super::json::Json;
 
 /// Fields that Azure adds to resources of any type, and takes no orders about.
 const READ_ONLY: [&str; 7] =
     ["etag", "provisioningState", "resourceGuid", "uniqueId", "timeCreated", "systemData", "vmId"];
+
+/// Replies take about 50 KB of memory for each machine of a scale set, and the client bounds the sum.
+const MOST_MACHINES_READ_AT_ONCE: u32 = 2000;
 
 #[derive(Clone, Debug)]
 pub struct Cluster {
@@ -43,11 +46,18 @@ pub struct Azure {
     pub cluster: Cluster,
     /// Several kinds read the same list.
     lists: Mutex<BTreeMap<String, Arc<OnceCell<Listed>>>>,
+    reading: Semaphore,
 }
 
 impl Azure {
     pub fn new(client: Client, cluster: Cluster) -> Self {
-        Self { client, cluster, lists: Mutex::default() }
+        let reading = Semaphore::new(MOST_MACHINES_READ_AT_ONCE as usize);
+        Self { client, cluster, lists: Mutex::default(), reading }
+    }
+
+    /// To be held while a scale set's machines are listed.
+    pub(super) async fn room_for(&self, machines: u32) -> Result<SemaphorePermit<'_>> {
+        Ok(self.reading.acquire_many(machines.min(MOST_MACHINES_READ_AT_ONCE)).await?)
     }
 
     pub(super) fn subscription(&self) -> Id {

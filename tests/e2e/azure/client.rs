@@ -1,15 +1,18 @@
 //! The client against scripted replies, and against what real Azure answered in the recordings.
 
-use std::sync::mpsc::Receiver;
+use std::{fs, os::unix::fs::PermissionsExt, sync::mpsc::Receiver};
 
 use cloudup_clouds::{
     Class, Environment, Limiters,
     azure::{Client, Id},
 };
+use cloudup_sandbox::{Fault, Faults};
+use cloudup_tasks::azure::{Azure, Cluster, ScaleSet};
 use serde_json::{Value, json};
 
+use super::manifests;
 use crate::harness::{
-    World,
+    Run, World,
     scripted::{reply, serve},
     shared,
 };
@@ -37,8 +40,8 @@ fn recorded(name: &str) -> Option<Vec<Value>> {
     serde_json::from_slice::<Value>(&file).unwrap()["exchanges"].as_array().cloned()
 }
 
-fn patch(client: &Client) -> cloudup_clouds::Result<()> {
-    World::block_on(client.patch(&Id::new(DISK), &json!({})))
+fn act(client: &Client) -> cloudup_clouds::Result<()> {
+    World::block_on(client.act(&Id::new(DISK), None)).map(drop)
 }
 
 #[test]
@@ -54,7 +57,7 @@ fn links_are_followed_word_for_word_but_only_on_our_own_endpoint() {
     ];
     let (client, requests) = scripted(replies);
     assert_eq!(World::block_on(client.list(&Id::new(DISK), &[])).unwrap(), [1]);
-    patch(&client).unwrap();
+    act(&client).unwrap();
     let requests: Vec<String> = requests.iter().filter(|it| !it.contains(DISK)).collect();
     assert_eq!(
         requests,
@@ -90,7 +93,7 @@ fn a_provider_is_registered_when_azure_asks_for_that() {
         state("Registered"),
         reply(200, json!({})),
     ]);
-    patch(&client).unwrap();
+    act(&client).unwrap();
     let register =
         "POST /subscriptions/s/providers/Microsoft.Compute/register?api-version=2024-11-01 +token";
     assert_eq!(requests.iter().nth(1).unwrap(), register);
@@ -102,7 +105,7 @@ fn a_busy_network_is_waited_for() {
         refusal(409, "AnotherOperationInProgress"),
         refusal(429, "RetryableErrorDueToAnotherOperation"),
     ];
-    patch(&scripted([&busy[..], &[reply(200, json!({}))]].concat()).0).unwrap();
+    act(&scripted([&busy[..], &[reply(200, json!({}))]].concat()).0).unwrap();
 }
 
 #[test]
@@ -122,10 +125,78 @@ fn a_deletion_that_loses_a_race_is_sent_again() {
 }
 
 #[test]
+fn a_deletion_is_done_only_if_azure_itself_says_that_nothing_is_there() {
+    let gone =
+        "The provided instanceId 3 is not an active Virtual Machine Scale Set VM instanceId.";
+    for (answer, is_done) in [
+        (refusal(404, "ResourceGroupNotFound"), true),
+        (reply(400, json!({"error": {"code": "InvalidParameter", "message": gone}})), true),
+        (refusal(400, "InvalidParameter"), false),
+        (reply(404, json!("<html>")), false),
+    ] {
+        let deleted = World::block_on(scripted(vec![answer.clone()]).0.delete(&Id::new(DISK)));
+        assert_eq!(deleted.is_ok(), is_done, "{answer}");
+    }
+}
+
+#[test]
+fn a_preempted_growth_is_sent_again_unless_the_set_has_become_large_enough() {
+    let set = |capacity| reply(200, json!({"sku": {"capacity": capacity}}));
+    let preempted = json!({"status": "Canceled", "error": {"code": "OperationPreempted"}});
+    for (capacity, patches) in [(3, 2), (5, 1), (9, 1)] {
+        let first = [set(3), set(3), accepted(), reply(200, preempted.clone())];
+        let (client, requests) = scripted([&first[..], &[set(capacity), set(5)]].concat());
+        let cluster = Cluster {
+            name: "c".into(),
+            id: "id".into(),
+            prefix: "c".into(),
+            group: Id::new("/subscriptions/s/resourceGroups/g"),
+            existing_networks: Vec::new(),
+            region: None,
+            is_being_deleted: false,
+        };
+        World::block_on(ScaleSet::grow(&Azure::new(client, cluster), "nodes", 2)).unwrap();
+        assert_eq!(requests.try_iter().filter(|it| it.starts_with("PATCH")).count(), patches);
+    }
+}
+
+#[test]
+fn an_internal_networking_error_is_tried_again() {
+    let failed = json!({"status": "Failed", "error": {"code": "NetworkingInternalOperationError"}});
+    act(&scripted(vec![accepted(), reply(200, failed), reply(200, json!({}))]).0).unwrap();
+}
+
+/// The sandbox lets only tokens that start with `issued-` expire.
+const AZURE_CLI: &str = r#"#!/bin/sh
+echo login >> "$HOME/logins"
+echo '{"accessToken": "issued-'$$'", "tokenType": "Bearer", "expires_on": 4102444800}'
+"#;
+
+#[test]
+fn a_token_that_expires_during_an_apply_is_renewed() {
+    let (world, text) = (World::new(), manifests("minSize: 2"));
+    fs::set_permissions(world.write("bin/az", AZURE_CLI), fs::Permissions::from_mode(0o755))
+        .unwrap();
+    world.write("cluster.yaml", &text);
+    let faults = Faults { rate: 0.1, kinds: vec![Fault::ExpiredToken], ..Faults::default() };
+    world.sandbox.set_faults(faults);
+    let mut command = world.command("update cluster -f cluster.yaml --yes");
+    Run::of(command.env_remove("AZURE_ACCESS_TOKEN").env("PATH", world.path("bin"))).ok();
+
+    assert!(world.sandbox.requests().iter().any(|it| it.status == 401));
+    assert!(fs::read_to_string(world.path("logins")).unwrap().lines().count() > 1);
+    world.update(&text, "--detailed-exitcode").ok();
+}
+
+#[test]
 fn a_boot_log_is_fetched_without_the_token() {
     let links = reply(200, json!({"serialConsoleLogBlobUri": "@/log?sig=x"}));
-    let (client, requests) =
-        scripted(vec![links, reply(200, json!("booted")), refusal(409, "OperationNotAllowed")]);
+    let (client, requests) = scripted(vec![
+        links,
+        reply(503, Value::Null),
+        reply(200, json!("booted")),
+        refusal(409, "OperationNotAllowed"),
+    ]);
     let log = || World::block_on(client.boot_log(&Id::new(DISK))).unwrap();
     assert_eq!([log(), log()], [Some("booted".to_owned()), None]);
     assert_eq!(requests.iter().nth(1).unwrap(), "GET /log?sig=x");
@@ -147,7 +218,7 @@ fn recorded_errors_are_repeated_only_if_they_can_pass() {
             "AuthorizationFailed" => Some(Class::Denied),
             _ => Some(Class::Permanent),
         };
-        let failure = patch(&scripted(replies.collect()).0).err();
+        let failure = act(&scripted(replies.collect()).0).err();
         assert_eq!(failure.as_ref().map(|it| it.class), expected, "{error}");
         assert!(
             failure.is_none_or(|it| it.message.contains(error["message"].as_str().unwrap().trim()))
@@ -168,7 +239,7 @@ fn recorded_writes_are_followed_to_their_end_and_no_further() {
     ] {
         let Some(recording) = recorded(name) else { return };
         let (client, requests) = scripted(recording[exchanges.clone()].to_vec());
-        patch(&client).unwrap();
+        act(&client).unwrap();
         assert_eq!(requests.try_iter().count(), exchanges.len(), "{name}");
     }
 }

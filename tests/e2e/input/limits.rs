@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use cloudup_api::{Cloud, limits};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     cluster_on,
@@ -82,9 +82,13 @@ fn a_reply_that_never_ends_is_refused() {
     }
 }
 
-/// Every cloud's list at once, with another page always to come.
 fn pages(items: usize, token: fn(usize) -> usize) -> Impostor {
-    let items = json!(vec![json!({"a": 0}); items]).to_string();
+    pages_of(&json!(vec![json!({"a": 0}); items]), token)
+}
+
+/// Every cloud's list at once, with another page always to come.
+fn pages_of(items: &Value, token: fn(usize) -> usize) -> Impostor {
+    let items = items.to_string();
     Impostor::new(move |head, count, stream| {
         let token = token(count);
         let host = head.lines().find_map(|line| line.strip_prefix("host: ")).unwrap();
@@ -103,5 +107,7 @@ fn a_list_that_never_ends_is_refused() {
     let by_token = [Cloud::Gce, Cloud::Azure];
     assert_refused_on(&by_token, &pages(0, |_| 1), "the list never ends");
     assert_refused_on(&by_token, &pages(5000, |count| count), "pass the limit of 160 MiB");
+    let text = json!("text ".repeat(200_000));
+    assert_refused_on(&by_token, &pages_of(&text, |count| count), "pass the limit of 160 MiB");
     assert_refused_on(&[Cloud::Linode], &pages(0, |_| 1), "has over 200 pages");
 }

@@ -6,15 +6,16 @@ use std::{
     net::TcpListener,
 };
 
+use cloudup_api::limits;
 use cloudup_clouds::{
     Class, Dialect, Environment, Limiters, Reply, Request,
-    linode::{Client, Errors},
+    linode::{Client, Errors, wire},
 };
 use cloudup_engine::{Finder, Graph, Kind, Lifecycles, PlanOptions, Snapshot};
 use cloudup_tasks::linode::*;
 use serde_json::{Value, json};
 
-use crate::harness::{World, shared};
+use crate::harness::{World, scripted, shared};
 
 const ID: &str = "0123456789ab";
 
@@ -184,4 +185,17 @@ fn of_the_real_errors_only_a_busy_machine_is_tried_again() {
             assert!(error.message.contains(body["errors"][0]["reason"].as_str().unwrap()));
         }
     }
+}
+
+#[test]
+fn the_most_machines_that_manifests_may_ask_for_can_be_listed() {
+    let Some(exchanges) = recordings().remove("instance-get-list") else { return };
+    let machine = lists(&exchanges)["linode/instances"][0].clone();
+    let pages = limits::MACHINES as usize / 500;
+    let page = json!({"pages": pages, "results": limits::MACHINES, "data": vec![machine; 500]});
+    let (url, _) = scripted::serve(vec![scripted::reply(200, page.to_string().into()); pages]);
+    let environment = Environment::from_iter([("LINODE_URL", &*url), ("LINODE_TOKEN", "t")]);
+    let client = Client::new(&environment, &Limiters::default()).unwrap();
+    let listed = World::block_on(client.list::<wire::Instance>("linode/instances", None));
+    assert_eq!(listed.unwrap().len(), limits::MACHINES as usize);
 }

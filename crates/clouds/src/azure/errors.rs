@@ -25,19 +25,22 @@ impl Dialect for Arm {
 /// Reads the `error` object of a reply or of a failed operation.
 pub(super) fn read(error: &Value, otherwise: Class) -> Error {
     let code = error["code"].as_str().unwrap_or_default();
-    let is_race = error["message"].as_str().is_some_and(|it| it.contains("concurrent request"));
+    let says = |words| error["message"].as_str().is_some_and(|it| it.contains(words));
     let class = match code {
         // As when two instances of a scale set are deleted at once. The code has lasting uses too.
-        "Conflict" if is_race => Class::Busy,
+        "Conflict" if says("concurrent request") => Class::Busy,
+        // How a scale set speaks of an instance that is gone or going.
+        "InvalidParameter" if says("not an active Virtual Machine Scale Set VM") => Class::NotFound,
         "AnotherOperationInProgress"
         | "RetryableError"
         | "RetryableErrorDueToAnotherOperation"
         | "ReferencedResourceNotProvisioned"
         | "NicReservedForAnotherVm"
         | "PrincipalNotFound" => Class::Busy,
-        "InternalServerError" | "InternalExecutionError" | "InternalOperationError" => {
-            Class::Transient
-        }
+        "InternalServerError"
+        | "InternalExecutionError"
+        | "InternalOperationError"
+        | "NetworkingInternalOperationError" => Class::Transient,
         "SecurityRuleConflict"
         | "OperationPreempted"
         | "CanceledAndSupersededDueToAnotherOperation" => Class::Conflict,
@@ -58,5 +61,6 @@ pub(super) fn read(error: &Value, otherwise: Class) -> Error {
 
 /// Whether Azure itself said that something does not exist. A proxy's bare 404 does not count.
 pub(super) fn is_absence(error: &Error) -> bool {
-    error.class == Class::NotFound && error.code.ends_with("NotFound")
+    error.class == Class::NotFound
+        && (error.code.ends_with("NotFound") || error.code == "InvalidParameter")
 }

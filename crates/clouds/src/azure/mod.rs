@@ -20,7 +20,7 @@ use self::login::{Login, NationalCloud};
 pub use self::{id::Id, login::storage_login};
 use crate::{
     Backoff, Class, Environment, Error, Http, Limiters, Reply, Request, Result, StaticToken,
-    TokenSource, http::Pages, optional, poll, retry,
+    TokenSource, http::Pages, poll, retry,
 };
 
 const MOST_CONFLICTS: u32 = 20;
@@ -35,9 +35,13 @@ pub struct Client {
 }
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
 struct Page {
     value: Vec<Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Sequel {
     next_link: Option<String>,
 }
 
@@ -76,14 +80,18 @@ impl Client {
             Err(error) if errors::is_absence(&error) => return Ok(Vec::new()),
             reply => reply?,
         };
-        let (mut all, mut list) = (Vec::new(), Pages::default());
+        let mut pages = Pages::default();
         loop {
-            let page: Page = reply.json()?;
-            all.extend(page.value);
-            let Some(link) = page.next_link.filter(|link| !link.is_empty()) else { return Ok(all) };
-            list.turn(&reply, &link)?;
+            let link = reply.json::<Sequel>()?.next_link.filter(|link| !link.is_empty());
+            pages.keep(reply, link.as_deref())?;
+            let Some(link) = link else { break };
             reply = self.http.send(&self.follow(&link, collection)?).await?;
         }
+        let mut all = Vec::new();
+        for page in pages.parse::<Page>() {
+            all.extend(page?.value);
+        }
+        Ok(all)
     }
 
     /// Reads a resource, and writes what `merge` makes of it unless that is `None`. Starts over if
@@ -95,10 +103,9 @@ impl Client {
     ) -> Result<Option<Value>> {
         let attempt = || async {
             let current = self.get(id).await?;
-            let etag = current.as_ref().and_then(|it| Some(it.get("etag")?.as_str()?.to_owned()));
             let Some(body) = merge(current.clone()).await? else { return Ok(current) };
-            let mut request = self.request(Method::PUT, id).json(&body);
-            request.headers.extend(etag.map(|etag| ("if-match", etag)));
+            let request =
+                unless_changed(self.request(Method::PUT, id), current.as_ref()).json(&body);
             match self.perform(&request, id).await? {
                 Some(reply) => reply.json().map(Some),
                 None => self.get(id).await,
@@ -107,17 +114,26 @@ impl Client {
         outlast_conflicts(attempt).await
     }
 
-    /// Changes only the fields in `body`.
-    pub async fn patch(&self, id: &Id, body: &Value) -> Result<()> {
-        let request = self.request(Method::PATCH, id).json(body);
-        retry(|| self.perform(&request, id)).await.map(drop)
+    /// Reads a resource, and changes only the fields that `change` gives, if it gives any. Starts
+    /// over if another write, such as an autoscaler's, comes in between or preempts this one.
+    pub async fn patch(&self, id: &Id, change: impl Fn(&Value) -> Option<Value>) -> Result<()> {
+        let attempt = || async {
+            let current: Value = self.http.json(&self.request(Method::GET, id)).await?;
+            let Some(body) = change(&current) else { return Ok(()) };
+            let request = unless_changed(self.request(Method::PATCH, id), Some(&current));
+            self.perform(&request.json(&body), id).await.map(drop)
+        };
+        outlast_conflicts(attempt).await
     }
 
     /// Succeeds if the resource is already gone. Starts over if another write, such as an
     /// autoscaler's, cancels the deletion.
     pub async fn delete(&self, id: &Id) -> Result<()> {
         let request = self.request(Method::DELETE, id);
-        optional(outlast_conflicts(|| self.perform(&request, id)).await).map(drop)
+        match outlast_conflicts(|| self.perform(&request, id)).await {
+            Err(error) if errors::is_absence(&error) => Ok(()),
+            result => result.map(drop),
+        }
     }
 
     /// Runs an action that does no harm when repeated, and gives its answer if it has one at once.
@@ -181,6 +197,13 @@ impl Client {
         let key = format!("azure {} {} {bucket}", self.endpoint, id.subscription_id());
         request.limited_by(self.limiters.get(&key, size, Duration::from_secs(seconds)))
     }
+}
+
+/// Makes a write fail if the resource is no longer as it was `read`.
+fn unless_changed(mut request: Request, read: Option<&Value>) -> Request {
+    let etag = read.and_then(|resource| resource.get("etag")?.as_str());
+    request.headers.extend(etag.map(|etag| ("if-match", etag.to_owned())));
+    request
 }
 
 /// As [`retry`], and also starts over when someone else's write got in the way.

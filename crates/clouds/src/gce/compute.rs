@@ -114,12 +114,18 @@ impl Client {
         if !path.contains("/operations/") {
             return Err(Error::permanent("Google Cloud answered a write with no operation"));
         }
-        let request = self.request(Service::Compute, Method::POST, &format!("{path}/wait"));
-        let request = Request { long_poll: true, ..request.timeout(WAIT_TIMEOUT).repeatable() };
+        let wait = self.request(Service::Compute, Method::POST, &format!("{path}/wait"));
+        let wait = Request { long_poll: true, ..wait.timeout(WAIT_TIMEOUT) };
         let waiting = self.waiting_room(text(&operation["targetLink"]));
         let _place = waiting.acquire().await;
         let check = || async {
-            let operation = self.send(&request).await?;
+            let operation = match self.send(&wait).await {
+                // A proxy may cut every long wait short, so only a plain read's failure counts.
+                Err(error) if error.class == Class::Transient => {
+                    self.get(Service::Compute, path).await
+                }
+                result => result,
+            }?;
             Ok((operation["status"] == "DONE").then_some(operation))
         };
         // An operation that cannot be read says nothing of whether its resource exists.

@@ -16,6 +16,7 @@ use std::{
 };
 
 pub use ::http::Method;
+use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use url::Url;
@@ -49,6 +50,12 @@ struct Shared {
     quota_project: Option<String>,
     limiters: Limiters,
     waiting: Mutex<HashMap<String, Arc<Semaphore>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Sequel {
+    next_page_token: Option<String>,
 }
 
 impl Client {
@@ -109,22 +116,18 @@ impl Client {
     }
 
     async fn pages(&self, first: &Request) -> Result<Vec<Value>> {
-        let mut pages = Vec::new();
-        let mut request = first.clone();
-        let mut list = Pages::default();
+        let (mut request, mut pages) = (first.clone(), Pages::default());
         loop {
             let reply = self.0.http.send(&request).await?;
-            let page: Value = reply.json()?;
-            if !page.is_object() {
-                return Err(Error::permanent(format!("{} gave no list", first.url.path())));
-            }
-            let token = page["nextPageToken"].as_str().unwrap_or_default().to_owned();
-            pages.push(page);
-            if token.is_empty() {
-                return Ok(pages);
-            }
-            list.turn(&reply, &token)?;
+            let token = reply.json::<Sequel>()?.next_page_token.filter(|token| !token.is_empty());
+            pages.keep(reply, token.as_deref())?;
+            let Some(token) = token else { break };
             request = first.clone().query("pageToken", &token);
+        }
+        let pages: Vec<Value> = pages.parse().collect::<Result<_>>()?;
+        match pages.iter().all(Value::is_object) {
+            true => Ok(pages),
+            false => Err(Error::permanent(format!("{} gave no list", first.url.path()))),
         }
     }
 }

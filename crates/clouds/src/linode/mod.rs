@@ -7,7 +7,7 @@ pub mod wire;
 
 use std::{sync::Arc, time::Duration};
 
-use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, stream};
 use http::Method;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -16,12 +16,14 @@ use url::Url;
 pub use self::errors::Errors;
 use self::pace::{Pacer, Pacers, TokenDigest};
 use crate::{
-    Class, Environment, Error, Http, Limiters, Reply, Request, Result, StaticToken, optional, poll,
-    retry,
+    Class, Environment, Error, Http, Limiters, Reply, Request, Result, StaticToken, http::Pages,
+    optional, poll, retry,
 };
 
 const LARGEST_PAGE: &str = "500";
 const MOST_PAGES: u32 = 200;
+/// A page of machines counts as about 5 MB while it arrives.
+const PAGES_AT_ONCE: usize = 4;
 /// How long a list may take to show what was just made.
 const LIST_LAG: Duration = Duration::from_secs(10);
 /// How long to wait before looking for what a lost reply may have made.
@@ -38,6 +40,10 @@ pub struct Client {
 #[derive(Deserialize)]
 struct Page<T> {
     data: Vec<T>,
+}
+
+#[derive(Deserialize)]
+struct Extent {
     pages: u32,
     results: u64,
 }
@@ -77,25 +83,32 @@ impl Client {
             }
             self.send(&request).await
         };
-        let mut first: Page<T> = page(1).await?.json()?;
-        if first.pages > MOST_PAGES {
+        let first = page(1).await?;
+        let extent: Extent = first.json()?;
+        if extent.pages > MOST_PAGES {
             return Err(Error::permanent(format!(
                 "the list of {path} has over {MOST_PAGES} pages"
             )));
         }
-        for reply in try_join_all((2..=first.pages).map(page)).await? {
-            let next: Page<T> = reply.json()?;
+        let mut pages = Pages::default();
+        pages.keep(first, None)?;
+        let mut rest = stream::iter(2..=extent.pages).map(page).buffered(PAGES_AT_ONCE);
+        while let Some(reply) = rest.try_next().await? {
             // Pages are cut by position, so a deletion between two of them would hide an item.
-            if next.results != first.results {
+            if reply.json::<Extent>()?.results != extent.results {
                 return Err(Error::new(
                     Class::Busy,
                     "",
                     format!("{path} changed while it was listed"),
                 ));
             }
-            first.data.extend(next.data);
+            pages.keep(reply, None)?;
         }
-        Ok(first.data)
+        let mut all = Vec::new();
+        for page in pages.parse::<Page<T>>() {
+            all.extend(page?.data);
+        }
+        Ok(all)
     }
 
     /// Adds to the collection at `path`, once. Linode has no request ids, so after a lost reply

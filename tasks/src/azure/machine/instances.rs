@@ -85,6 +85,7 @@ pub fn failure(view: &Value) -> Option<String> {
 
 /// No list spans scale sets, so each costs two requests, and a third if it has public addresses.
 pub async fn of_scale_set(set: &Value, is_public: bool, cloud: &Azure) -> Result<Vec<Instance>> {
+    let _room = cloud.room_for(set.number("/sku/capacity").unwrap_or_default()).await?;
     let id = set.id("").unwrap_or_default();
     let [machines, interfaces, addresses] =
         ["virtualMachines", "networkInterfaces", "publicIPAddresses"].map(|it| id.join(it));

@@ -192,7 +192,13 @@ impl ScaleSet {
         let set = cloud.client.get(&id).await?;
         let size = set.and_then(|set| set.number("/sku/capacity"));
         let size = size.with_context(|| format!("the scale set {name} no longer exists"))?;
-        Ok(cloud.client.patch(&id, &json!({"sku": {"capacity": size.saturating_add(by)}})).await?)
+        let wanted = size.saturating_add(by);
+        // Never lower than it has become since, or Azure would delete machines without a drain.
+        let raise = |set: &Value| {
+            (set.number("/sku/capacity") < Some(wanted))
+                .then(|| json!({"sku": {"capacity": wanted}}))
+        };
+        Ok(cloud.client.patch(&id, raise).await?)
     }
 
     /// Why the last write failed, in Azure's words.
