@@ -28,6 +28,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     Pace,
     before_update::sizes,
+    successors::Successors,
     watch::{self, Nodes},
 };
 use crate::{Session, update::Planned};
@@ -47,6 +48,8 @@ pub(crate) struct Shrinking {
     client: Client,
     providers: Vec<Box<dyn Provider>>,
     losses: BTreeMap<Key, Loss>,
+    /// By group.
+    successors: BTreeMap<String, Successors>,
     timeout: Duration,
     stop: CancellationToken,
 }
@@ -110,9 +113,14 @@ impl Shrinking {
             }
         };
         let losses = losses(planned, Some(&nodes));
-        let gains = planned.plan.changes.iter().filter(|change| change.action == Action::Create);
+        let (rosters, growing) = (planned.survey.rosters(), growing_fleets(planned));
+        let gains = planned.plan.changes.iter();
+        let gains = gains.filter(|it| it.action == Action::Create || growing.contains(&it.key()));
         let gains = gains.filter_map(|it| Some((it.group.clone()?, it.key()))).into_group_map();
+        let mut successors = BTreeMap::<String, Successors>::new();
         for (key, loss) in &losses {
+            let ids = loss.machines.iter().map(|machine| machine.id.clone()).collect();
+            successors.entry(loss.group.clone()).or_default().going.insert(key.clone(), ids);
             let machines =
                 loss.machines.iter().map(|machine| machine.name.clone()).sorted().collect();
             let task = Drain { machines, resource: key.to_string() };
@@ -123,6 +131,10 @@ impl Shrinking {
                 planned.graph.after(&drain, gain);
             }
         }
+        for (group, successors) in &mut successors {
+            let joined = rosters.of(group).staying().filter(|it| nodes.of(it).is_some());
+            successors.joined = joined.map(|machine| machine.id.clone()).collect();
+        }
         let intent = &planned.intent;
         let providers = cloudup_models::connect(&Connection {
             cluster: &intent.config.name,
@@ -132,8 +144,14 @@ impl Shrinking {
             limiters: &session.limiters,
         })?;
         let timeout = intent.drain_timeout.unwrap_or(Pace::default().drain_timeout);
-        let shrinking =
-            Arc::new(Self { client, providers, losses, timeout, stop: session.stop.clone() });
+        let shrinking = Arc::new(Self {
+            client,
+            providers,
+            losses,
+            successors,
+            timeout,
+            stop: session.stop.clone(),
+        });
         let mut finder = Finder::default();
         finder.kind::<Drain>(&shrinking);
         planned.survey.snapshot.extend(finder.run(&Lifecycles::default(), is_access_denied).await?);
@@ -167,6 +185,10 @@ impl Shrinking {
     }
 
     async fn drain(&self, loss: &Loss) -> Result<()> {
+        if let Some(successors) = self.successors.get(&loss.group) {
+            let wait = successors.wait(&loss.group, &self.providers, &self.client, self.timeout);
+            self.stop.run_until_cancelled(wait).await.context("interrupted")??;
+        }
         // All are cordoned first, so that no pod moves to another that is going.
         for name in &loss.node_names {
             nodes::cordon(&self.client, name)
@@ -187,6 +209,19 @@ async fn reach(session: &Session, planned: &Planned) -> Result<(Client, Nodes)> 
     let client = watch::connect(session, &state, planned).await?;
     let nodes = Nodes::list(session, &client).await?;
     Ok((client, nodes))
+}
+
+fn growing_fleets(planned: &Planned) -> BTreeSet<Key> {
+    let Planned { intent, survey, .. } = planned;
+    let rosters = survey.rosters();
+    let context = Context::new(&intent.config, &intent.ledger, &survey.snapshot, false);
+    let grows = |fleet: &&Fleet| {
+        intent.config.group(&fleet.group).is_some_and(|group| {
+            let (_, wanted) = sizes(&context, group, rosters.of(&group.name));
+            wanted.get(&fleet.zone) > Some(&fleet.target)
+        })
+    };
+    rosters.fleets().filter(grows).map(|fleet| fleet.resource.clone()).collect()
 }
 
 fn losses(planned: &Planned, nodes: Option<&Nodes>) -> BTreeMap<Key, Loss> {

@@ -45,7 +45,7 @@ impl Nodes {
         Ok(Self::new(session.waiting(why, nodes::list(client)).await?))
     }
 
-    fn new(nodes: Vec<Node>) -> Self {
+    pub fn new(nodes: Vec<Node>) -> Self {
         let key = |node: &Node| provider_id(node).unwrap_or_else(|| nodes::name(node).to_owned());
         let all = nodes.into_iter().map(|node| (key(&node), node)).collect();
         Self { all, ready_components: HashSet::new() }

@@ -1,6 +1,7 @@
 //! Rolls and shrinks against real Kubernetes programs.
 
 mod cluster;
+mod joining;
 mod kubelet;
 
 use std::process::Stdio;
@@ -221,4 +222,61 @@ fn nothing_is_deleted_while_kubernetes_cannot_be_reached() {
     assert_eq!(machines(&world, "nodes").len(), 2);
     world.converge(&sized(1));
     settled(&world, "nodes", 1);
+}
+
+#[test]
+#[ignore = "needs tests/tools/install"]
+fn a_group_that_gains_a_zone_loses_no_node_before_the_new_ones_have_joined() {
+    let wide = GCE.manifests(NO_SSH, "minSize: 3");
+    let nodes = "role: Node, zones: [us-central1-a";
+    let narrow = edited(&wide, &format!("{nodes}, us-central1-b, us-central1-c"), nodes);
+    with_cluster(&narrow, 1, 3, |cluster| {
+        let stock_out = |zones: Value| {
+            cluster.world.sandbox.call("PUT", "/sandbox/gce/settings", json!({"stockOut": zones}))
+        };
+        stock_out(json!(["us-central1-c"]));
+        for _ in 0..2 {
+            cluster
+                .update(&wide, "--yes --drain-timeout 1s")
+                .fails("a new machine has not appeared in us-central1-c");
+        }
+        stock_out(json!([]));
+        cluster.update(&wide, "--yes").ok().says("cluster.Drain");
+        let zones = settled(cluster.world, "nodes", 3).into_iter().map(|it| it.zone);
+        assert_eq!(std::collections::BTreeSet::from_iter(zones).len(), 3);
+        assert_eq!(cluster.kubelets.record().fewest.nodes, 3);
+        cluster.assert_tidy();
+    });
+}
+
+#[test]
+#[ignore = "needs tests/tools/install"]
+fn a_node_near_expiry_is_rolled_and_a_pod_that_never_ends_stops_that_until_it_is_forced() {
+    with_cluster(&LINODE.manifests(NO_SSH, "minSize: 1"), 1, 1, |cluster| {
+        let (kubernetes, before) = (cluster.kubernetes, machines(cluster.world, "nodes"));
+        let name = &before.first().unwrap().name;
+        let expire_in = |days: i64| {
+            let at = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(24 * days);
+            let annotations = json!({"cloudup.dev/certificates-expire": at.to_string()});
+            let patch = json!({"metadata": {"annotations": annotations}});
+            kubernetes.request("PATCH", &format!("/api/v1/nodes/{name}"), &patch).unwrap();
+        };
+        expire_in(31);
+        cluster.roll("").ok().says("No machine needs to be rolled");
+
+        expire_in(29);
+        let pod = json!({
+            "metadata": {"name": "stuck", "finalizers": ["example.com/never"]},
+            "spec": {"nodeName": name, "containers": [{"name": "it", "image": "it"}]},
+        });
+        kubernetes.request("POST", "/api/v1/namespaces/default/pods", &pod).unwrap();
+        cluster.require_available(0);
+        cluster
+            .roll("--drain-timeout 2s")
+            .says("certificates expire at")
+            .fails("pod default/stuck has not terminated");
+        assert_eq!(machines(cluster.world, "nodes"), before);
+        cluster.roll("--drain-timeout 1s --fail-on-drain-error=false").ok();
+        assert!(settled(cluster.world, "nodes", 1).is_disjoint(&before));
+    });
 }
