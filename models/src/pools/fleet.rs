@@ -1,4 +1,5 @@
-use cloudup_engine::Key;
+use cloudup_engine::{Key, Kind};
+use cloudup_tasks::gce::Template;
 
 /// Machines that their cloud keeps at a number: a managed instance group or a scale set.
 #[derive(Clone, Debug, PartialEq)]
@@ -11,4 +12,9 @@ pub struct Fleet {
     pub target: u32,
     /// The hash that its next machine will carry.
     pub roll_hash: Option<String>,
+}
+
+/// Whether a resource only describes a fleet's machines, so that it can go when they have.
+pub fn is_template(resource: &Key) -> bool {
+    resource.kind() == Template::KIND
 }

@@ -150,10 +150,6 @@ fn under_manual_approval_only_the_approved_plan_runs_and_held_steps_wait() {
     assert!(requests.iter().all(|request| !request.write));
     let plan = approve(&fleet).to_string();
     assert!(plan.contains("roll 2") && plan.contains("e2-medium → e2-standard-4"), "{plan}");
-    fleet.kubernetes.wait_until("the old template's deletion is proposed", || {
-        fleet.all("clusters")[0]["status"]["plan"]["summary"] == "delete 1"
-    });
-    approve(&fleet);
     wait_for_nodes(&fleet, 2, &first);
 
     fleet.patch(CLUSTER, json!({"operator": {"manualApproval": false}}));

@@ -67,9 +67,7 @@ fn a_roll_replaces_the_stale_machines_and_keeps_the_zones_balanced() {
         assert_all_large(&world, cloud, "nodes", 5);
         assert_eq!(zones(), zones_before, "{more}");
         assert_eq!(ids(&world, "control"), control_plane);
-        // All that is left is to delete the old template.
-        let left = world.converge(&larger).actions();
-        assert!(left.iter().all(|it| it == "delete gce.InstanceTemplate"), "{left:?}");
+        world.update(&larger, "--detailed-exitcode").ok();
     }
 }
 
@@ -225,4 +223,24 @@ fn a_group_that_must_not_be_drained_keeps_its_machines() {
     let before = machines(&world, "");
     roll(&world, "--yes").ok().says("only taints its stale nodes");
     assert_eq!(machines(&world, ""), before);
+}
+
+#[test]
+fn a_roll_deletes_the_template_that_it_frees_and_applies_nothing_else() {
+    let (world, larger) = with_stale_nodes(GCE, "minSize: 1", 1);
+    world.write("closed.yaml", larger.replace("sshAccess: [203.0.113.0/24]", "sshAccess: []"));
+    world.run("replace -f closed.yaml").ok();
+    roll(&world, "--yes").ok();
+    let left = world.run(&format!("update cluster {NAME} -o json")).ok().actions();
+    assert_eq!(left, ["delete gce.Firewall"]);
+}
+
+#[test]
+fn members_in_groups_of_their_own_still_go_one_at_a_time() {
+    let others = ["control-2", "control-3"].map(|name| LINODE.group(name, "Master", "minSize: 1"));
+    let world = running(&(LINODE.manifests("minSize: 1", "minSize: 0") + &others.concat()), 3);
+    let log = roll(&world, "--yes --force --parallel").ok().stderr;
+    let steps = log.lines().filter(|line| line.contains("deleting") || line.ends_with("is ready"));
+    let deletions = steps.map(|line| line.contains("deleting")).collect_vec();
+    assert_eq!(deletions, [true, false].repeat(3), "{log}");
 }

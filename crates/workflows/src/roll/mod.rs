@@ -10,6 +10,7 @@ mod selection;
 mod shrink;
 mod standalone;
 mod status;
+mod successors;
 mod vanished;
 mod watch;
 
@@ -220,6 +221,11 @@ impl Run<'_> {
             stale.is_empty(),
             "these machines are still stale: {stale}\nhelp: run the command again"
         );
+        if !fleets.is_empty()
+            && let Err(error) = self.remove_unused_templates().await
+        {
+            tracing::warn!("the next update deletes the old templates: {error:#}");
+        }
         Ok(())
     }
 
