@@ -8,11 +8,13 @@ use cloudup_clouds::is_access_denied;
 use cloudup_engine::{Finder, Lifecycles, Snapshot};
 use cloudup_models::{
     Connection, Ledger, Provider, bootstrap,
-    pools::{Fleet, Machine},
+    pools::{Fleet, Machine, MachineState},
 };
 use cloudup_tasks::cluster::{self, Link};
 
 use crate::{Session, roster::Rosters};
+
+const MOST_GROUPS_ASKED: usize = 3;
 
 pub struct Survey {
     pub providers: Vec<Box<dyn Provider>>,
@@ -68,6 +70,25 @@ impl Survey {
 
     pub(crate) fn rosters(&self) -> Rosters {
         Rosters::new(self.machines(), self.fleets())
+    }
+
+    /// The clouds' own words on why some groups have fewer machines than were asked for.
+    pub(crate) async fn refusals(&self, config: &Config) -> Vec<String> {
+        let rosters = self.rosters();
+        let short = config.groups.iter().filter(|group| {
+            let roster = rosters.of(&group.name);
+            let made = roster.machines.iter().filter(|it| it.state != MachineState::Failed);
+            made.count() < roster.fleets.iter().map(|fleet| fleet.target as usize).sum()
+        });
+        let mut warnings = Vec::new();
+        for group in short.take(MOST_GROUPS_ASKED).collect::<Vec<_>>() {
+            let Some(provider) = self.provider(group.cloud) else { continue };
+            // A plan must not fail for want of a warning.
+            let reasons = provider.group_errors(&self.snapshot, &group.name).await;
+            let first = reasons.unwrap_or_default().into_iter().next();
+            warnings.extend(first.map(|it| format!("group {} lacks machines: {it}", group.name)));
+        }
+        warnings
     }
 
     pub fn provider(&self, cloud: Cloud) -> Option<&dyn Provider> {

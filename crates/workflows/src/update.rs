@@ -108,6 +108,7 @@ impl Intent {
         }
         planned.plan.stale = roll::stale_machines(&planned);
         planned.plan.warnings.extend(held_back);
+        planned.plan.warnings.extend(planned.survey.refusals(&planned.intent.config).await);
         Ok(planned)
     }
 

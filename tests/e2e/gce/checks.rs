@@ -70,8 +70,10 @@ fn a_group_that_gets_no_machines_shows_googles_reason_with_zone_and_type() {
     let world = World::new();
     world.arrange(json!({"stockOut": ["us-central1-b"]}));
     world.converge(&(cluster("") + &group("nodes", "zones: [us-central1-b]")));
-    let listing = world.run("get instances --name demo.k8s.local").ok();
-    listing.says("e2-medium in us-central1-b").says("ZONE_RESOURCE_POOL_EXHAUSTED");
+    for command in ["get instances", "update cluster", "update cluster --yes"] {
+        let run = world.run(&format!("{command} --name demo.k8s.local")).ok();
+        run.says("e2-medium in us-central1-b").says("ZONE_RESOURCE_POOL_EXHAUSTED");
+    }
 }
 
 #[test]
