@@ -63,6 +63,11 @@ pub async fn run(
          help: leave out --phase, --lifecycle-overrides, --instance-group, --instance-group-roles and --prune"
     );
     ensure!(
+        args.wait.is_none() && !args.login.is_wanted(),
+        "there is no cluster to wait for or sign in to until Terraform has run\n\
+         help: give --wait, --admin, --user and --kubeconfig to the update after `terraform apply`"
+    );
+    ensure!(
         args.yes,
         "the files refer to the cluster's id and keys, which must be stored first\n\
          help: add --yes; with --target terraform it changes no cloud"

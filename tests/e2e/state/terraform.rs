@@ -30,6 +30,9 @@ fn other_clouds_partial_runs_and_other_peoples_files_are_refused() {
     world.update(&crate::harness::example("multi-cloud.yaml"), RENDER).fails("only for GCP");
     let file = manifests(&world);
     world.update(&file, &format!("{RENDER} --phase network")).fails("whole cluster");
+    for flag in ["--admin", "--wait", "--user sso"] {
+        world.update(&file, &format!("{RENDER} {flag}")).fails("until Terraform has run");
+    }
     world.write("infra/kubernetes.tf", "locals {}");
     world.update(&file, RENDER).fails("was not written by cloudup");
 }
