@@ -116,10 +116,14 @@ def reboot(lab: Lab) -> None:
 def renew(lab: Lab) -> None:
     """A certificate with a month left is renewed."""
     member = lab.members()[0]
-    shorten = "openssl x509 -in apiserver.crt -CA ca.crt -CAkey ca.key -days 30 -out short.crt"
+    x509 = "openssl x509 -copy_extensions copyall"
+    request = f"{x509} -x509toreq -in apiserver.crt -key apiserver.key"
+    shorten = f"{request} | {x509} -req -CA ca.crt -CAkey ca.key -days 30 -out short.crt"
     lab.as_root(member, f"cd /etc/kubernetes/pki && {shorten} && mv short.crt apiserver.crt")
+    served = "openssl s_client -connect localhost:443 </dev/null 2>&1 | openssl x509 -checkend 31000000 2>&1 || true"
+    wait_until("the short one is served", lambda: "will expire" in lab.as_root(member, served))
     lab.as_root(member, "systemctl start cloudup-upkeep")
-    lab.as_root(member, "openssl x509 -checkend 31000000 -in /etc/kubernetes/pki/apiserver.crt")
+    wait_until("one for a year is served", lambda: "will not expire" in lab.as_root(member, served))
     lab.validate()
 
 
