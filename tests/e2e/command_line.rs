@@ -43,3 +43,29 @@ fn applying_without_a_state_store_says_how_to_choose_one() {
     world.write("cluster.yaml", example("multi-cloud.yaml"));
     world.run_bare("update cluster -f cluster.yaml --yes").fails("--state").fails("--sandbox");
 }
+
+#[test]
+fn a_sandbox_cluster_never_takes_a_real_ones_place_in_the_kubeconfig() {
+    let world = World::new();
+    let real = "apiVersion: v1\nkind: Config\ncurrent-context: my.k8s.local\n";
+    let path = world.write(".kube/config", real);
+    world
+        .run_bare("create cluster my.k8s.local --cloud linode --zones us-ord --sandbox --yes")
+        .ok();
+    world.run_bare("export kubeconfig --admin --sandbox").ok().says("sandbox/kubeconfig");
+    assert_eq!(std::fs::read_to_string(path).unwrap(), real);
+}
+
+#[test]
+fn common_slips_are_answered_with_the_next_step() {
+    let world = World::new();
+    world.write("cluster.yaml", example("linode.yaml"));
+    world.run("update cluster cluster.yaml").fails("-f cluster.yaml");
+    world.run("get ig my.k8s.local").fails("--name");
+    world.run("validate cluster my.k8s.local --wait 10").fails("10m");
+    let create = "create cluster my.k8s.local --project my-project --cloud gce --zones us-central1";
+    world.run(create).fails("not a zone");
+    world
+        .run_bare(&format!("{create}-a --state here --sandbox"))
+        .says("cloudup update cluster my.k8s.local --state here --sandbox");
+}

@@ -1,5 +1,7 @@
 //! Keeps the manual true: its commands are real, its outputs are current, its links lead somewhere.
 
+mod walks;
+
 use std::{fs, path::PathBuf};
 
 use regex::Regex;
@@ -25,6 +27,17 @@ fn keep_current(page: &str, wanted: &str) {
 
 /// Each command that does something itself, with its help.
 pub fn helps(world: &World, command: &str) -> Vec<(String, String)> {
+    let mut all = all_helps(world, command);
+    all.retain(|(command, help)| acts(command, help));
+    all
+}
+
+fn acts(command: &str, help: &str) -> bool {
+    command.is_empty()
+        || !help.lines().any(|it| it.starts_with("Usage:") && it.ends_with("<COMMAND>"))
+}
+
+fn all_helps(world: &World, command: &str) -> Vec<(String, String)> {
     let help = Run::of(world.command(&format!("{command} -h")).env("COLUMNS", "100")).ok().stdout;
     let listed = help
         .lines()
@@ -36,11 +49,9 @@ pub fn helps(world: &World, command: &str) -> Vec<(String, String)> {
         .filter_map(|line| line.split_whitespace().next());
     let inner: Vec<_> = names
         .filter(|name| *name != "help")
-        .flat_map(|name| helps(world, &format!("{command} {name}")))
+        .flat_map(|name| all_helps(world, &format!("{command} {name}")))
         .collect();
-    let only_groups = !command.is_empty()
-        && help.lines().any(|line| line.starts_with("Usage:") && line.ends_with("<COMMAND>"));
-    (!only_groups).then(|| (command.to_owned(), help)).into_iter().chain(inner).collect()
+    [(command.to_owned(), help)].into_iter().chain(inner).collect()
 }
 
 #[test]
@@ -50,18 +61,21 @@ fn the_command_reference_is_the_help_and_each_has_an_example() {
     let mut page =
         "# Commands\n\nGenerated from `--help`. Every command takes the global options.\n"
             .to_owned();
-    let mut without_example = Vec::new();
-    for (command, help) in helps(&World::new(), "") {
+    for (command, help) in all_helps(&World::new(), "") {
+        let (_, example) =
+            help.split_once("\nExample:\n").unwrap_or_else(|| panic!("no example:\n{help}"));
+        assert!(example.lines().all(|line| line.chars().count() <= 80), "too wide:\n{example}");
+        if !acts(&command, &help) {
+            continue;
+        }
         let own =
             if command.is_empty() { help.as_str().into() } else { globals.replace(&help, "") };
         page += &format!(
             "\n## cloudup{command}\n\n```text\n{}\n```\n",
             values.replace_all(own.trim_end(), "$1]")
         );
-        without_example.extend((!help.contains("Example")).then_some(command));
     }
     keep_current("docs/commands.md", &page);
-    assert_eq!(without_example, [""; 0]);
 }
 
 #[test]
@@ -86,35 +100,10 @@ fn every_command_line_in_the_manual_is_accepted() {
 }
 
 #[test]
-fn the_readmes_previews_are_real() {
+fn the_readmes_picture_is_real() {
     let world = World::new();
-    world.write("examples/multi-cloud.yaml", crate::harness::example("multi-cloud.yaml"));
-    let readme = fs::read_to_string(project("README.md")).unwrap();
-    let main_job = Regex::new(r"cargo run --release -- (.*)").unwrap().captures(&readme).unwrap()
-        [1]
-    .to_owned();
-    keep_current(
-        "docs/plan.svg",
-        &world.run_bare("graph -f examples/multi-cloud.yaml --sandbox").ok().stdout,
-    );
-    world.run_bare(&main_job).ok();
-    world.run_bare(&main_job).ok().says("No changes");
-
-    let session = Regex::new(r"(?s)```console\n\$ (.*?[^\\|])\n.*?```").unwrap();
-    let replay = |shown: &regex::Captures<'_>| {
-        let script = format!(
-            "cloudup() {{ '{}' \"$@\"; }}; {} 2>&1",
-            env!("CARGO_BIN_EXE_cloudup"),
-            &shown[1]
-        );
-        format!(
-            "```console\n$ {}\n{}```",
-            &shown[1],
-            Run::of(world.bare("sh").args(["-c", &script])).ok().stdout
-        )
-    };
-    assert!(session.is_match(&readme));
-    keep_current("README.md", &session.replace_all(&readme, replay));
+    world.write("cluster.yaml", crate::harness::example("multi-cloud.yaml"));
+    keep_current("docs/plan.svg", &world.run_bare("graph -f cluster.yaml --sandbox").ok().stdout);
 }
 
 #[test]

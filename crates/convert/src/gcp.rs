@@ -61,7 +61,7 @@ pub fn accelerators(list: &Field) -> Vec<Accelerator> {
     list.items().iter().map(accelerator).collect()
 }
 
-pub fn last_part(path: &str) -> String {
+fn last_part(path: &str) -> String {
     path.rsplit('/').next().unwrap_or_default().to_owned()
 }
 

@@ -150,3 +150,33 @@ impl Session {
         ApplyOptions { secrets, concurrency: STEPS_AT_ONCE, stop, abort }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn only_slow_work_says_what_it_waits_for() {
+        static HEARD: Mutex<Vec<String>> = Mutex::new(Vec::new());
+        let session = Session {
+            environment: std::iter::empty::<(String, String)>().collect(),
+            limiters: Limiters::default(),
+            store: None,
+            cloud_only: true,
+            api_server: None,
+            kubeconfig: None,
+            who: String::new(),
+            lock_timeout: Duration::ZERO,
+            stop: CancellationToken::new(),
+            remind: |text| HEARD.lock().unwrap().push(text.to_owned()),
+        };
+        for seconds in [9, 45] {
+            let work = tokio::time::sleep(Duration::from_secs(seconds));
+            session.waiting(|| Some("a has pods".to_owned()), work).await;
+        }
+        let expected = [10, 40].map(|it| format!("Still waiting after {it}s: a has pods."));
+        assert_eq!(*HEARD.lock().unwrap(), expected);
+    }
+}

@@ -21,6 +21,14 @@ pub fn cluster_on(cloud: Cloud) -> String {
             "",
         ),
     };
+    let group = |name: &str, fields: &[&str]| {
+        let head = "---\napiVersion: kops.k8s.io/v1alpha2\nkind: InstanceGroup\n";
+        let fields = fields.join("\n  ");
+        format!("{head}metadata:\n  name: {name}\nspec:\n  {fields}\n  zones: [{zones}]\n")
+    };
+    let control_plane = group("control-plane", &["role: Master"]);
+    let nodes =
+        group("nodes", &["role: Node", "minSize: 2", "maxSize: 3", "associatePublicIp: true"]);
     format!(
         "\
 apiVersion: kops.k8s.io/v1alpha2
@@ -37,26 +45,7 @@ spec:
       type: Public
   subnets:
   - {{name: main, region: {subnet}, cidr: 10.0.16.0/20}}
----
-apiVersion: kops.k8s.io/v1alpha2
-kind: InstanceGroup
-metadata:
-  name: control-plane
-spec:
-  role: Master
-  zones: [{zones}]
----
-apiVersion: kops.k8s.io/v1alpha2
-kind: InstanceGroup
-metadata:
-  name: nodes
-spec:
-  role: Node
-  minSize: 2
-  maxSize: 3
-  associatePublicIp: true
-  zones: [{zones}]
-"
+{control_plane}{nodes}"
     )
 }
 
