@@ -35,7 +35,14 @@ fn main() -> ExitCode {
         Ok(cli) => cli,
         // clap's own status for a usage error is 2, which here means that changes are pending.
         Err(error) => {
-            let _ = error.print();
+            // The message may quote an argument.
+            if std::env::args_os().any(|it| it.to_string_lossy().contains(char::is_control))
+                && error.use_stderr()
+            {
+                output::note(output::printable(error.to_string().trim_end()));
+            } else {
+                let _ = error.print();
+            }
             return if error.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS };
         }
     };

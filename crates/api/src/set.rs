@@ -64,6 +64,12 @@ impl Document {
             }
             let (part, after) = rest.split_once('.').unwrap_or((rest, ""));
             let name = part.split('[').next().unwrap_or(part);
+            // The editor overflows on the largest numbers.
+            let is_index =
+                |it: &str| it.strip_suffix(']').is_some_and(|it| it.parse::<u16>().is_ok());
+            if !part.split('[').skip(1).all(is_index) {
+                return Err(malformed(given, "a place in a list is written as in `[0]`"));
+            }
             schema = &schema["properties"][name];
             schema = if name == part { schema } else { &schema["items"] };
             rest = after;
@@ -153,5 +159,6 @@ spec:
         assert!(error.contains("did you mean spec.minSize?"), "{error}");
         assert!(changed(&[], &["spec.tainst"]).is_err());
         assert!(changed(&["spec.minSize"], &[]).is_err());
+        assert!(changed(&["spec.taints[18446744073709551615]=a"], &[]).is_err());
     }
 }
