@@ -3,7 +3,7 @@
 use cloudup_sandbox::{Fault, Faults};
 use serde_json::json;
 
-use super::life::{Cloud, GCE, Job, Life, on_each_cloud};
+use super::life::{AZURE, Cloud, GCE, Job, Life, on_each_cloud};
 use crate::harness::World;
 
 fn a_refused_machine_is_reported_without_retries_and_made_by_the_next_run(cloud: &'static Cloud) {
@@ -58,4 +58,16 @@ fn roles_that_someone_else_grants_at_the_same_moment_are_kept() {
     let policy = world.sandbox.call("POST", "/v1/projects/my-project:getIamPolicy", json!({})).body;
     assert!(races > 0);
     assert_eq!(policy.to_string().matches("user:colleague").count(), races, "{policy}");
+}
+
+#[test]
+fn an_azure_write_that_failed_after_it_showed_is_made_again() {
+    for seed in 0..4 {
+        let life = Life::new(&AZURE);
+        let (kinds, only) = (vec![Fault::FailedOperation], "/networkInterfaces/".to_owned());
+        assert!(
+            life.attempt(Job::Create, Faults { rate: 0.5, seed, kinds, only, ..Faults::default() })
+        );
+        life.verify(Job::Create);
+    }
 }

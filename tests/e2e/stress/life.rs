@@ -139,8 +139,9 @@ impl Life {
         let what = format!("{} {job:?} under {faults:?}", self.cloud.name);
         sandbox.set_faults(faults);
         let (mut child, started) = (self.start(job), Instant::now());
-        let frozen =
-            || async { tokio::time::timeout(Duration::from_millis(25), sandbox.frozen()).await };
+        // Seldom once it has taken a while, because a long run waits for a hundred jobs at once.
+        let pause = || (started.elapsed() / 10).min(Duration::from_millis(250));
+        let frozen = || async { tokio::time::timeout(pause(), sandbox.frozen()).await };
         let mut status = None;
         while status.is_none() && started.elapsed() < PATIENCE && World::block_on(frozen()).is_err()
         {
@@ -191,9 +192,7 @@ impl Life {
             self.world.run("get cluster life.example.com").fails("no cluster");
             return;
         }
-        // The template that a roll frees is deleted by the next update.
-        let mut left = self.world.run("update cluster life.example.com -o json").ok().actions();
-        left.retain(|action| job != Job::Roll || action != "delete gce.InstanceTemplate");
+        let left = self.world.run("update cluster life.example.com -o json").ok().actions();
         assert!(left.is_empty(), "{left:?} after {job:?}:\n{}", self.output());
         let stale = self.world.run("rolling-update cluster life.example.com --detailed-exitcode");
         stale.exits(if job == Job::Change { 2 } else { 0 });

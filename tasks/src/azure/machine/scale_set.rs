@@ -19,7 +19,7 @@ use super::{
 };
 use crate::azure::{
     Azure, Common,
-    cloud::written,
+    cloud::{is_provisioned, written},
     ids,
     interface::{ENDPOINTS, PRIMARY},
     json::{Json, choose},
@@ -195,8 +195,9 @@ impl ScaleSet {
         let wanted = size.saturating_add(by);
         // Never lower than it has become since, or Azure would delete machines without a drain.
         let raise = |set: &Value| {
-            (set.number("/sku/capacity") < Some(wanted))
-                .then(|| json!({"sku": {"capacity": wanted}}))
+            let capacity = set.number("/sku/capacity").unwrap_or_default();
+            (capacity < wanted || !is_provisioned(set))
+                .then(|| json!({"sku": {"capacity": wanted.max(capacity)}}))
         };
         Ok(cloud.client.patch(&id, raise).await?)
     }

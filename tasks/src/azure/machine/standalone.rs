@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::{Hardware, Identities, Instance, ROLL_HASH, USER_DATA, hardware::DATA_DISKS};
 use crate::azure::{
     Azure, Common, Disk, Identity, NetworkInterface, Part, Tagged,
-    cloud::writable,
+    cloud::{is_provisioned, writable},
     ids,
     json::{Json, link},
     mark::{set_tag, tag},
@@ -152,7 +152,8 @@ impl VirtualMachine {
         let (size, region) = (&self.machine.size, &self.common.region);
         let accelerated = cloud.accelerates(self.accelerated_networking, size, region).await?;
         let merge = |current: Option<Value>| {
-            let different = current.filter(|current| current.is_on(ACCELERATED) != accelerated);
+            let different =
+                current.filter(|it| it.is_on(ACCELERATED) != accelerated || !is_provisioned(it));
             ready(Ok(different.map(|current| {
                 let mut body = writable(Some(current), NetworkInterface::READ_ONLY);
                 body.set(ACCELERATED, accelerated);
