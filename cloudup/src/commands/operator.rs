@@ -143,5 +143,7 @@ fn store(globals: &Globals) -> Result<Location> {
 }
 
 fn print(objects: &[Value]) -> Result<()> {
-    output::result(serde_saphyr::to_string_multiple(objects)?.trim_end())
+    // kubectl cannot read a block of text that starts with a tab.
+    let options = serde_saphyr::ser_options! { prefer_block_scalars: false };
+    output::result(serde_saphyr::to_string_multiple_with_options(objects, options)?.trim_end())
 }

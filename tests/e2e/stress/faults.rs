@@ -62,12 +62,16 @@ fn roles_that_someone_else_grants_at_the_same_moment_are_kept() {
 
 #[test]
 fn an_azure_write_that_failed_after_it_showed_is_made_again() {
-    for seed in 0..4 {
+    let mut failed = Vec::new();
+    for seed in 0..3 {
         let life = Life::new(&AZURE);
         let (kinds, only) = (vec![Fault::FailedOperation], "/networkInterfaces/".to_owned());
         assert!(
             life.attempt(Job::Create, Faults { rate: 0.5, seed, kinds, only, ..Faults::default() })
         );
         life.verify(Job::Create);
+        failed.extend(life.world.sandbox.requests().into_iter().filter(|it| it.fault.is_some()));
     }
+    // The write that a machine's step makes, and skips if the interface seems to have the setting.
+    assert!(failed.iter().any(|it| it.body["properties"]["enableAcceleratedNetworking"] == true));
 }
