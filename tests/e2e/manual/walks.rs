@@ -123,7 +123,7 @@ fn the_readme_needs_no_credentials() {
     let world = World::new();
     world.write("examples/multi-cloud.yaml", example("multi-cloud.yaml"));
     let readme = fs::read_to_string(project("README.md")).unwrap();
-    let main_job = Regex::new(r"cargo run --release -- (.*)").unwrap().captures(&readme).unwrap();
+    let main_job = Regex::new(r"cargo run -- (.*)").unwrap().captures(&readme).unwrap();
     world.run_bare(&main_job[1]).ok();
     world.run_bare(&main_job[1]).ok().says("No changes");
     let shell = |world: &World| world.bare("sh");
