@@ -236,6 +236,26 @@ fn a_roll_deletes_the_template_that_it_frees_and_applies_nothing_else() {
 }
 
 #[test]
+fn a_roll_that_is_killed_before_it_deletes_the_template_is_finished_by_the_next() {
+    let (world, _) = with_stale_nodes(GCE, "minSize: 1", 1);
+    let (kinds, only) = (vec![Fault::ServerError], "/instanceTemplates/".to_owned());
+    world.sandbox.set_faults(Faults { rate: 1.0, kinds, only, ..Faults::default() });
+    let mut command =
+        world.command(&format!("rolling-update cluster {NAME} --yes --node-interval 0"));
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    while !world.sandbox.requests().iter().any(|it| it.method == "DELETE" && it.fault.is_some()) {
+        assert_eq!(child.try_wait().unwrap(), None);
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+    child.kill().unwrap();
+    child.wait().unwrap();
+    world.sandbox.set_faults(Faults::default());
+    world.run(&format!("update cluster {NAME} --detailed-exitcode")).exits(2);
+    roll(&world, "--yes").ok();
+    world.run(&format!("update cluster {NAME} --detailed-exitcode")).ok();
+}
+
+#[test]
 fn members_in_groups_of_their_own_still_go_one_at_a_time() {
     let others = ["control-2", "control-3"].map(|name| LINODE.group(name, "Master", "minSize: 1"));
     let world = running(&(LINODE.manifests("minSize: 1", "minSize: 0") + &others.concat()), 3);

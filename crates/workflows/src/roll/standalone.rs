@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
 use cloudup_api::Group;
-use cloudup_engine::{Change, Operation, Outcome, Plan, PlannedStep};
-use cloudup_models::pools::{Machine, Move, guards, is_template};
+use cloudup_engine::{Operation, Outcome, Plan, PlannedStep};
+use cloudup_models::pools::{Machine, Move, guards};
 
 use super::{Run, watch};
 use crate::update::{self, Intent, Planned};
@@ -43,12 +43,7 @@ impl Run<'_> {
 
     /// Deletes the templates that only the replaced machines were made from.
     pub(super) async fn remove_unused_templates(&self) -> Result<()> {
-        let was_rolled = |group: &String| self.inspection.with_work().any(|it| it.1.name == *group);
-        let is_unused = |step: &PlannedStep, change: &Change| {
-            let is_free = step.operation == Operation::Delete && step.after.is_empty();
-            is_free && is_template(&step.key) && change.group.as_ref().is_some_and(was_rolled)
-        };
-        self.apply(&no_move(), |planned| planned.plan.part(is_unused, |_| false)).await
+        self.apply(&no_move(), |planned| self.inspection.unused_templates(&planned.plan)).await
     }
 
     async fn reconnect(&self) -> Result<()> {
