@@ -211,7 +211,7 @@ async fn preview_or_roll(
     }
     let roll = async |writer: &Writer| {
         let inspection = inspect(writer.state().await).await?;
-        if inspection.has_work() || inspection.has_leftovers() {
+        if inspection.has_work() || inspection.has_loose_ends() {
             inspection.roll(session, writer, &Progress).await?;
             output::note("The roll is complete.");
         }

@@ -1,4 +1,4 @@
-use cloudup_engine::{Key, Kind};
+use cloudup_engine::{Action, Change, Key, Kind};
 use cloudup_tasks::gce::Template;
 
 /// Machines that their cloud keeps at a number: a managed instance group or a scale set.
@@ -14,7 +14,12 @@ pub struct Fleet {
     pub roll_hash: Option<String>,
 }
 
-/// Whether a resource only describes a fleet's machines, so that it can go when they have.
-pub fn is_template(resource: &Key) -> bool {
-    resource.kind() == Template::KIND
+/// Whether a change only tidies up after a roll: it deletes a template, or repeats a write that
+/// failed while nobody was waiting for it.
+pub fn is_loose_end(change: &Change) -> bool {
+    match change.action {
+        Action::Delete => change.key().kind() == Template::KIND,
+        Action::Update => matches!(&change.fields[..], [only] if only.path == "provisioned"),
+        _ => false,
+    }
 }

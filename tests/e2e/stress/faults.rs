@@ -75,3 +75,16 @@ fn an_azure_write_that_failed_after_it_showed_is_made_again() {
     // The write that a machine's step makes, and skips if the interface seems to have the setting.
     assert!(failed.iter().any(|it| it.body["properties"]["enableAcceleratedNetworking"] == true));
 }
+
+#[test]
+fn a_growth_that_fails_after_its_roll_was_killed_is_repaired_by_the_next_roll() {
+    let life = Life::new(&AZURE);
+    assert!([Job::Create, Job::Change].into_iter().all(|job| life.attempt(job, Faults::default())));
+    let (kinds, only) = (vec![Fault::FailedOperation], "PATCH ".to_owned());
+    let failing = Faults { rate: 1.0, kinds, only, freeze_after_writes: Some(1), seed: 0 };
+    while life.world.sandbox.requests().iter().all(|it| it.fault.is_none()) {
+        assert!(!life.attempt(Job::Roll, failing.clone()));
+    }
+    assert!(life.attempt(Job::Roll, Faults::default()));
+    life.verify(Job::Roll);
+}

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail, ensure};
 use cloudup_api::{Config, Group};
-use cloudup_engine::{Change, Operation, Plan, PlannedStep};
+use cloudup_engine::{Change, Plan, PlannedStep};
 use cloudup_kubernetes::Client;
 use cloudup_models::{
     Ledger,
-    pools::{CONTROL_PLANE, Inputs, Machine, MachineState, Rolls, is_template},
+    pools::{CONTROL_PLANE, Inputs, Machine, MachineState, Rolls, is_loose_end},
 };
 use cloudup_state::State;
 use itertools::Itertools;
@@ -174,19 +174,20 @@ impl Inspection {
         self.groups.iter().any(GroupStatus::has_work)
     }
 
-    /// Whether a roll was cut off between its last machine and the templates that it freed.
-    pub fn has_leftovers(&self) -> bool {
-        !self.unused_templates(&self.planned.plan).steps.is_empty()
+    /// Whether a roll was cut off after its last machine.
+    pub fn has_loose_ends(&self) -> bool {
+        !self.loose_ends(&self.planned.plan).steps.is_empty()
     }
 
-    /// The steps that delete the chosen groups' templates and wait for nothing.
-    pub(super) fn unused_templates(&self, plan: &Plan) -> Plan {
+    /// The steps that tidy up after the chosen groups' roll, and wait for nothing.
+    pub(super) fn loose_ends(&self, plan: &Plan) -> Plan {
         let is_chosen = |group: &String| self.groups.iter().any(|it| it.name == *group);
-        let is_unused = |step: &PlannedStep, change: &Change| {
-            let is_free = step.operation == Operation::Delete && step.after.is_empty();
-            is_free && is_template(&step.key) && change.group.as_ref().is_some_and(is_chosen)
+        let is_loose = |step: &PlannedStep, change: &Change| {
+            step.after.is_empty()
+                && is_loose_end(change)
+                && change.group.as_ref().is_some_and(is_chosen)
         };
-        plan.part(is_unused, |_| false)
+        plan.part(is_loose, |_| false)
     }
 
     pub fn config(&self) -> &Config {

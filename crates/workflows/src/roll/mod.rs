@@ -222,9 +222,9 @@ impl Run<'_> {
             "these machines are still stale: {stale}\nhelp: run the command again"
         );
         if !fleets.is_empty()
-            && let Err(error) = self.remove_unused_templates().await
+            && let Err(error) = self.tie_loose_ends().await
         {
-            tracing::warn!("the next update deletes the old templates: {error:#}");
+            tracing::warn!("the next update tidies up after the roll: {error:#}");
         }
         Ok(())
     }

@@ -41,9 +41,8 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Deletes the templates that only the replaced machines were made from.
-    pub(super) async fn remove_unused_templates(&self) -> Result<()> {
-        self.apply(&no_move(), |planned| self.inspection.unused_templates(&planned.plan)).await
+    pub(super) async fn tie_loose_ends(&self) -> Result<()> {
+        self.apply(&no_move(), |planned| self.inspection.loose_ends(&planned.plan)).await
     }
 
     async fn reconnect(&self) -> Result<()> {
