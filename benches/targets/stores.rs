@@ -34,7 +34,11 @@ async fn relay(mut client: TcpStream, port: u16) -> Result<()> {
         }
         to_server.shutdown().await
     };
-    tokio::try_join!(ask, copy(&mut answered, &mut to_client)).map(drop)
+    // Either side may close, as MinIO does after it refuses a write.
+    tokio::select! {
+        ended = ask => ended,
+        ended = copy(&mut answered, &mut to_client) => ended.map(drop),
+    }
 }
 
 /// Returns a port that leads to `port`.
