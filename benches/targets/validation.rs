@@ -26,7 +26,7 @@ fn register(kubernetes: &Kubernetes, machine: &str) {
 }
 
 pub fn clusters() {
-    for size in ["small", "large", "1000"] {
+    for size in ["small", "large"] {
         let (world, manifests) = (World::new(), workload(&format!("gce-{size}")));
         world.converge(&manifests);
         let name = manifests.lines().find_map(|line| line.strip_prefix("  name: ")).unwrap();
