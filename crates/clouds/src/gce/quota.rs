@@ -8,8 +8,7 @@ use crate::{Limiter, Limiters};
 /// Quotas differ between projects and can be raised, so this only stops a flood. The real one is
 /// met by being refused.
 const REQUESTS_A_MINUTE: usize = 6000;
-const READS_BY_POST: [&str; 4] =
-    ["/listInstances", "/listManagedInstances", "/getHealth", ":getIamPolicy"];
+const READS_BY_POST: [&str; 3] = ["/listInstances", "/listManagedInstances", ":getIamPolicy"];
 
 pub(super) fn limiter(
     limiters: &Limiters,
