@@ -78,7 +78,7 @@ impl<'a, T: Kind> Step<'a, T> {
         let mut resolved = String::new();
         for part in text.parts() {
             match part {
-                Part::Literal(literal) => resolved.push_str(literal),
+                Part::Literal(literal) | Part::Stock(literal) => resolved.push_str(literal),
                 Part::Output { key, output } => {
                     let value = run.read(key, |assigned| assigned.output(output));
                     resolved.push_str(&value.with_context(|| format!("{key} has no {output}"))?);

@@ -14,14 +14,23 @@ const FINGERPRINT_LENGTH: usize = 16;
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
     Literal(String),
-    Output { key: Key, output: &'static str },
-    Secret { name: String, max_len: usize },
+    /// A literal that comes with the release, such as a script. Fingerprints leave it out, so that
+    /// a new release with the same manifests plans no change.
+    Stock(String),
+    Output {
+        key: Key,
+        output: &'static str,
+    },
+    Secret {
+        name: String,
+        max_len: usize,
+    },
 }
 
 impl Serialize for Part {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
-            Self::Literal(text) => text.serialize(serializer),
+            Self::Literal(text) | Self::Stock(text) => text.serialize(serializer),
             Self::Output { key, output } => {
                 json!({"of": {value::REF: key}, "output": output}).serialize(serializer)
             }
@@ -70,7 +79,7 @@ impl Text {
     /// The most bytes that the resolved text can have.
     pub fn max_len(&self) -> usize {
         let len = |part: &Part| match part {
-            Part::Literal(text) => text.len(),
+            Part::Literal(text) | Part::Stock(text) => text.len(),
             Part::Output { .. } => LONGEST_OUTPUT,
             Part::Secret { max_len, .. } => *max_len,
         };
@@ -79,14 +88,16 @@ impl Text {
 
     /// A short digest of the unresolved text. It depends on no output and no secret's bytes.
     pub fn fingerprint(&self) -> String {
-        digest_of(&self.0).chars().take(FINGERPRINT_LENGTH).collect()
+        let own = self.0.iter().filter(|part| !matches!(part, Part::Stock(_)));
+        let own = own.fold(Self::default(), |all, part| all.then(part.clone()));
+        digest_of(&own.0).chars().take(FINGERPRINT_LENGTH).collect()
     }
 
     /// The text as it resolves today with secrets left as their names, or `None` while an
     /// output is still unknown.
     pub fn known(&self, snapshot: &Snapshot) -> Option<String> {
         let known = |part: &Part| match part {
-            Part::Literal(text) => Some(text.clone()),
+            Part::Literal(text) | Part::Stock(text) => Some(text.clone()),
             Part::Output { key, output } => snapshot.output(key, output),
             Part::Secret { name, .. } => Some(format!("(secret {name})")),
         };
@@ -162,5 +173,19 @@ impl WriteOnly {
 impl Serialize for WriteOnly {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         value::mark(serializer, value::WRITE_ONLY, &(&self.fingerprint, self.text.references()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fingerprint_follows_everything_but_stock_text() {
+        let with =
+            |stock: &str, end: &str| Text::from("a").then(Part::Stock(stock.into())).then(end);
+        assert_eq!(with("old", "b").fingerprint(), with("new", "b").fingerprint());
+        assert_eq!(with("added", "b").fingerprint(), Text::from("ab").fingerprint());
+        assert_ne!(with("old", "b").fingerprint(), with("old", "c").fingerprint());
     }
 }

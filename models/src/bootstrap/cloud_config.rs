@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use cloudup_api::UserDataPart;
-use cloudup_engine::Text;
+use cloudup_engine::{Part, Text};
 use serde_json::json;
 
 /// No line of a part can equal this: cloudup's are indented, and the user's are in base64.
@@ -22,23 +22,17 @@ pub(super) struct CloudConfig {
 
 impl CloudConfig {
     pub fn file(&mut self, path: &str, mode: &str, content: impl AsRef<[u8]>) {
-        self.start_file(path, mode);
-        let content = content.as_ref();
-        let body = match str::from_utf8(content).ok().filter(|text| fits_a_block(text)) {
-            Some(text) => text.lines().fold("  content: |\n".into(), |all: String, line| {
-                all + if line.is_empty() { "" } else { "    " } + line + "\n"
-            }),
-            None => {
-                format!("  encoding: b64\n  content: \"{}\"\n", BASE64_STANDARD.encode(content))
-            }
-        };
-        self.files.push(body);
+        self.files.push(entry(path, mode, content.as_ref()));
+    }
+
+    /// A file that no manifest has a say in, which a later release may change.
+    pub fn stock_file(&mut self, path: &str, mode: &str, content: &str) {
+        self.files.push(Part::Stock(entry(path, mode, content.as_bytes())));
     }
 
     /// A private file of shell variables whose values are addresses, tokens or base64.
     pub fn variables(&mut self, path: &str, variables: Vec<(&str, Text)>) {
-        self.start_file(path, "0600");
-        self.files.push("  content: |\n");
+        self.files.push(heading(path, "0600")).push("  content: |\n");
         for (name, value) in variables {
             self.files.push(format!("    {name}='")).push(value).push("'\n");
         }
@@ -68,10 +62,20 @@ impl CloudConfig {
         }
         if more.is_empty() { Ok(text) } else { multipart(more, text.then(MERGE)) }
     }
+}
 
-    fn start_file(&mut self, path: &str, mode: &str) {
-        self.files.push(format!("- path: {}\n  permissions: {}\n", json!(path), json!(mode)));
-    }
+fn heading(path: &str, mode: &str) -> String {
+    format!("- path: {}\n  permissions: {}\n", json!(path), json!(mode))
+}
+
+fn entry(path: &str, mode: &str, content: &[u8]) -> String {
+    let body = match str::from_utf8(content).ok().filter(|text| fits_a_block(text)) {
+        Some(text) => text.lines().fold("  content: |\n".into(), |all: String, line| {
+            all + if line.is_empty() { "" } else { "    " } + line + "\n"
+        }),
+        None => format!("  encoding: b64\n  content: \"{}\"\n", BASE64_STANDARD.encode(content)),
+    };
+    heading(path, mode) + &body
 }
 
 /// Whether a YAML block gives the text back exactly.

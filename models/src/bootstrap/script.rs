@@ -1,4 +1,4 @@
-//! The one script that a machine runs: its settings, then the parts that its role needs.
+//! The one script that a machine runs: the parts that its role needs, and the settings that they read.
 
 use std::time::Duration;
 
@@ -9,19 +9,11 @@ use itertools::Itertools;
 use super::{Join, Site, kubeadm, network};
 
 pub(super) const PATH: &str = "/opt/cloudup/main";
-const CONTAINERD: &str = "2.3.6";
-const RUNC: &str = "1.3.3";
-const CNI: &str = "1.8.0";
-const HELM: &str = "3.19.0";
+pub(super) const SETTINGS: &str = "/etc/cloudup/settings";
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(10);
 const DEFAULT_RETENTION_DAYS: u32 = 90;
 
-pub(super) fn script(
-    config: &Config,
-    group: &Group,
-    site: &Site,
-    hooks: &[String],
-) -> Result<String> {
+pub(super) fn script(group: &Group) -> String {
     let cloud = match group.cloud {
         Cloud::Gce => include_str!("scripts/gce.sh"),
         Cloud::Linode => include_str!("scripts/linode.sh"),
@@ -42,8 +34,7 @@ pub(super) fn script(
         cloud,
     ];
     let parts: String = common.iter().chain(role).map(|part| without_comments(part)).collect();
-    let settings = settings(config, group, site, hooks)?;
-    Ok(format!("#!/bin/bash\n{settings}{parts}\"job_$1\" \"${{@:2}}\"\n"))
+    format!("#!/bin/bash\n{parts}\"job_$1\" \"${{@:2}}\"\n")
 }
 
 /// Gives a worker that has joined its group's Kubernetes release and kubelet settings. It runs as
@@ -51,7 +42,7 @@ pub(super) fn script(
 pub fn in_place_script(group: &Group) -> Result<String> {
     let version = &group.kubernetes_version;
     let mut script =
-        format!("set -e\nsed -i \"s/^KUBERNETES=.*/KUBERNETES='{version}'/\" {PATH}\n");
+        format!("set -e\nsed -i \"s/^KUBERNETES=.*/KUBERNETES='{version}'/\" {SETTINGS}\n");
     for (path, content) in kubeadm::kubelet_templates(group) {
         script += &format!("printf %s {} >/etc/cloudup/templates/{path}\n", quote(&content)?);
     }
@@ -73,13 +64,17 @@ pub fn timeout(config: &Config) -> Duration {
     config.spec.bootstrap.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0)
 }
 
-fn settings(config: &Config, group: &Group, site: &Site, hooks: &[String]) -> Result<String> {
+pub(super) fn settings(
+    config: &Config,
+    group: &Group,
+    site: &Site,
+    hooks: &[String],
+) -> Result<String> {
     let runtime = &group.node.containerd;
     let pinned =
         |version: Option<&String>| version.map_or("", |it| it.trim_start_matches('v')).to_owned();
     let containerd = pinned(runtime.version.as_ref());
     let runc = pinned(runtime.runc.as_ref().and_then(|runc| runc.version.as_ref()));
-    let or = |given: &str, default: &str| if given.is_empty() { default } else { given }.to_owned();
     let flag = |on: bool| if on { "yes" } else { "" }.to_owned();
     let retention = config.etcd().and_then(|etcd| etcd.manager.backup_retention_days);
     let role = match group.role {
@@ -90,16 +85,9 @@ fn settings(config: &Config, group: &Group, site: &Site, hooks: &[String]) -> Re
     let mut values = vec![
         ("ROLE", role.to_owned()),
         ("KUBERNETES", group.kubernetes_version.to_string()),
-        ("CONTAINERD", or(&containerd, CONTAINERD)),
-        ("RUNC", or(&runc, RUNC)),
-        (
-            "PINNED_CONTAINERD",
-            if containerd.is_empty() { containerd } else { format!("v{containerd}") },
-        ),
+        ("PINNED_CONTAINERD", containerd),
         ("PINNED_RUNC", runc),
         ("OWN_RUNTIME", flag(runtime.skip_install == Some(true))),
-        ("CNI", CNI.into()),
-        ("HELM", HELM.into()),
         ("FILE_REPOSITORY", config.spec.assets.file_repository.clone().unwrap_or_default()),
         ("API_NAME", network::internal_api_name(config)),
         (

@@ -17,6 +17,11 @@ const KERNEL_SETTINGS: &str = "net.ipv4.ip_forward=1\nnet.bridge.bridge-nf-call-
     fs.inotify.max_user_instances=8192\nfs.inotify.max_user_watches=524288\nvm.max_map_count=262144\n\
     vm.overcommit_memory=1\nvm.panic_on_oom=0\nkernel.panic=10\nkernel.panic_on_oops=1\n\
     kernel.keys.root_maxkeys=1000000\nkernel.keys.root_maxbytes=25000000\n";
+const UNITS: [(&str, &str); 3] = [
+    ("cloudup.service", include_str!("scripts/cloudup.service")),
+    ("containerd.service", include_str!("scripts/containerd.service")),
+    ("kubelet.service", include_str!("scripts/kubelet.service")),
+];
 
 pub fn user_data(context: &Context<'_>, group: &Group, site: &Site) -> Result<Text> {
     let text = match &group.spec.user_data {
@@ -75,16 +80,17 @@ fn add_bastion(group: &Group, files: &mut CloudConfig) -> Result<()> {
 
 fn add_node(config: &Config, group: &Group, site: &Site, files: &mut CloudConfig) -> Result<()> {
     let hooks = extras::add_hooks(group.node.hooks.iter(), files)?;
-    files.file(script::PATH, "0700", script::script(config, group, site, &hooks)?);
+    files.stock_file(script::PATH, "0700", &script::script(group));
+    files.file(script::SETTINGS, "0600", script::settings(config, group, site, &hooks)?);
     for (path, content) in kubeadm::templates(config, group) {
         files.file(&format!("/etc/cloudup/templates/{path}"), "0600", content);
     }
     runtime::add(config, group, files)?;
     let own: String = group.node.sysctl_parameters.iter().flat_map(|line| [line, "\n"]).collect();
     files.file(extras::SYSCTL, "0644", format!("{KERNEL_SETTINGS}{own}"));
-    add_unit(files, "cloudup.service", include_str!("scripts/cloudup.service"));
-    add_unit(files, "containerd.service", include_str!("scripts/containerd.service"));
-    add_unit(files, "kubelet.service", include_str!("scripts/kubelet.service"));
+    for (name, content) in UNITS {
+        files.stock_file(&unit_path(name), "0644", content);
+    }
     if group.role != Role::Node {
         add_server(config, group, files);
     }
@@ -105,20 +111,17 @@ fn add_server(config: &Config, group: &Group, files: &mut CloudConfig) {
     if group.role == Role::ControlPlane {
         upkeep += &format!("ExecStart={main} snapshot\n");
         let program = script::without_comments(include_str!("scripts/reconcile.py"));
-        files.file("/opt/cloudup/reconcile.py", "0600", program);
+        files.stock_file("/opt/cloudup/reconcile.py", "0600", &program);
     }
     let interval = config.etcd().and_then(|etcd| etcd.manager.backup_interval);
     let seconds = interval.map_or(DEFAULT_BACKUP_INTERVAL, |it| it.0).as_secs().max(60);
-    add_unit(files, "cloudup-upkeep.service", &upkeep);
-    add_unit(
-        files,
-        "cloudup-upkeep.timer",
-        &format!("[Timer]\nOnActiveSec=1\nOnUnitActiveSec={seconds}\n"),
-    );
+    let timer = format!("[Timer]\nOnActiveSec=1\nOnUnitActiveSec={seconds}\n");
+    files.stock_file(&unit_path("cloudup-upkeep.service"), "0644", &upkeep);
+    files.file(&unit_path("cloudup-upkeep.timer"), "0644", timer);
 }
 
-fn add_unit(files: &mut CloudConfig, name: &str, content: &str) {
-    files.file(&format!("/etc/systemd/system/{name}"), "0644", content);
+fn unit_path(name: &str) -> String {
+    format!("/etc/systemd/system/{name}")
 }
 
 /// The values that are known only when the plan is applied.
@@ -170,7 +173,7 @@ fn compressed_size(text: &Text) -> Result<usize> {
     let mut packed = GzEncoder::new(Vec::new(), Compression::default());
     let mut holes = text.max_len();
     for part in text.parts() {
-        if let Part::Literal(literal) = part {
+        if let Part::Literal(literal) | Part::Stock(literal) = part {
             packed.write_all(literal.as_bytes())?;
             holes -= literal.len();
         }

@@ -34,7 +34,7 @@ pub fn describe(
     let (context, gce) = (ground.context, &group.gce);
     let user_data = bootstrap::user_data(context, group, site)?;
     let metadata = metadata(group);
-    let size = metadata.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>();
+    let size = metadata.entries.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>();
     if size + user_data.max_len() > MOST_METADATA {
         let cause = "with the user data, this passes Google's limit of 512 KB of metadata";
         let problem = group.origin.problem("spec.gce.metadata", cause);
@@ -58,24 +58,25 @@ pub fn describe(
         network_tags: network_tags.into_iter().chain(gce.network_tags.clone()).collect(),
         user_data: WriteOnly::new(user_data),
         ssh_keys: WriteOnly::new(ssh_keys(context, group).into()),
-        metadata: Hidden::new(metadata),
+        metadata,
         resource_manager_tags: Hidden::new(tags.collect()),
         roll_hash: roll_hash(context, group),
         options: options(group),
     })
 }
 
-fn metadata(group: &Group) -> BTreeMap<String, String> {
+fn metadata(group: &Group) -> Hidden {
     // Lets a machine publish its SSH host keys.
     let mut metadata = BTreeMap::from([("enable-guest-attributes".into(), "TRUE".into())]);
-    if group.spec.user_data.is_none() {
-        metadata.insert("startup-script".into(), bootstrap::GCE_STARTUP_SCRIPT.into());
-    }
     if group.gce.mode == GceMode::Zonal {
         metadata
             .extend(crate::pools::autoscaler::kube_env(group).map(|it| ("kube-env".into(), it)));
     }
     metadata.extend(group.gce.metadata.clone().into_iter().filter(|(key, _)| key != SSH_KEYS));
+    let mut metadata = Hidden::new(metadata);
+    if group.spec.user_data.is_none() {
+        metadata.add_stock("startup-script", bootstrap::GCE_STARTUP_SCRIPT);
+    }
     metadata
 }
 

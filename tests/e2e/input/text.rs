@@ -77,7 +77,7 @@ fn hostile_cluster(cloud: Cloud) -> String {
 fn runs_injected_command(world: &World, script: &str) -> bool {
     let recorder =
         "command_not_found_handle() { echo \"called $1\" >&2; }; exec() { :; }; PATH=/none";
-    world.write("script.sh", format!("{recorder}\n{script}"));
+    world.write("script.sh", format!("{recorder}\n{script}\nlast"));
     let run = Run::of(world.bare("bash").args(["script.sh", "nothing"]));
     assert!(run.stderr.contains("called ") && !run.stderr.contains("syntax error"), "{run}");
     run.stderr.contains("INJECTED")
@@ -110,7 +110,8 @@ fn hostile_text_in_any_field_changes_no_script_cloud_config_url_or_terminal() {
             );
             for file in config["write_files"].as_array().unwrap() {
                 let content = file["content"].as_str().unwrap();
-                if content.starts_with("#!") && content.contains("INJECTED") {
+                let is_shell = content.starts_with("#!") || file["path"] == "/etc/cloudup/settings";
+                if is_shell && content.contains("INJECTED") {
                     assert!(!runs_injected_command(&world, content), "{}", file["path"]);
                     scripts += 1;
                 }

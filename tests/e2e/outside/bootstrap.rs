@@ -111,7 +111,8 @@ fn check_kubeadm(world: &World, config: &str) -> Run {
 
 fn check_files(world: &World, files: &BTreeMap<String, String>) {
     for script in files.values().filter(|content| content.starts_with("#!")) {
-        check_script(world, script).ok();
+        let reads = "# shellcheck source=/dev/null\nsource /etc/cloudup/settings\n";
+        check_script(world, &script.replace(reads, &files["/etc/cloudup/settings"])).ok();
     }
     let Some(config) = files.get("/etc/cloudup/templates/kubeadm.yaml") else { return };
     let kubelet = &files["/etc/cloudup/templates/patches/kubeletconfiguration+merge.json"];

@@ -22,6 +22,8 @@ json() {
 }
 
 # shellcheck source=/dev/null
+source /etc/cloudup/settings
+# shellcheck source=/dev/null
 source /etc/cloudup/resolved
 read -ra MEMBERS <<<"$MEMBER_ADDRESSES"
 if [[ -e /etc/cloudup/proxy ]]; then

@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # Installs whichever programs the image lacks.
 
+CONTAINERD=${PINNED_CONTAINERD:-2.3.6} RUNC=${PINNED_RUNC:-1.3.3} CNI=1.8.0 HELM=3.19.0
+
 mirrored() {
   if [[ $FILE_REPOSITORY ]]; then echo "${FILE_REPOSITORY%/}/${1#https://*/}"; else echo "$1"; fi
 }
@@ -27,13 +29,13 @@ install_packages() {
 }
 
 install_runtime() {
-  local url
+  local url tag=${PINNED_CONTAINERD:+v$PINNED_CONTAINERD}
   if [[ ! $OWN_RUNTIME ]] && ! has "${PINNED_RUNC:-runc}" runc --version; then
     url=https://github.com/opencontainers/runc/releases/download/v$RUNC
     download "$url/runc.$arch" "$url/runc.sha256sum"
     install "runc.$arch" /usr/local/sbin/runc
   fi
-  if [[ ! $OWN_RUNTIME ]] && ! has "${PINNED_CONTAINERD:-containerd}" containerd --version; then
+  if [[ ! $OWN_RUNTIME ]] && ! has "${tag:-containerd}" containerd --version; then
     url=https://github.com/containerd/containerd/releases/download/v$CONTAINERD/containerd-$CONTAINERD-linux-$arch.tar.gz
     download "$url" "$url.sha256sum"
     tar -C /usr/local -xf "${url##*/}"

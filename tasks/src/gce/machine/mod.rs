@@ -156,6 +156,11 @@ impl Hidden {
         let digest = (!entries.is_empty()).then(|| format!("{:.16}", digest_of(&entries)));
         Self { entries, digest: digest.unwrap_or_default() }
     }
+
+    /// Gives a key that is not set a value that, like [`Part::Stock`], is no part of the digest.
+    pub fn add_stock(&mut self, key: &str, value: &str) {
+        self.entries.entry(key.into()).or_insert_with(|| value.into());
+    }
 }
 
 impl Serialize for Hidden {

@@ -170,7 +170,9 @@ impl Writer<'_> {
         let mut parts = Vec::new();
         for part in text.parts() {
             match part {
-                Part::Literal(text) => parts.extend(text.split_inclusive('\n').map(Value::from)),
+                Part::Literal(text) | Part::Stock(text) => {
+                    parts.extend(text.split_inclusive('\n').map(Value::from));
+                }
                 Part::Output { key, output } => parts.push(self.output(key, output)?),
                 Part::Secret { name, .. } => {
                     let variable = identifier(name);
