@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::{
     Address, Disk, Leftover, Name, Project, Resource, Vm,
     machine::{self, Destination, Machine, Unshown},
-    relabel::relabel,
+    relabel::{relabel, relabel_kept},
     resource::{Lists, Target, labels, mark_of, merged},
 };
 
@@ -29,6 +29,8 @@ pub struct Instance {
     pub public_address: Option<Ref<Address>>,
     pub data_disk: Option<Ref<Disk>>,
     pub labels: Labels,
+    /// Here so that the ledger learns of their keys, which may then be removed.
+    pub kept_disk_labels: Vec<Labels>,
     pub network_tags: BTreeSet<String>,
     pub deletion_protection: bool,
     pub group: Unshown<String>,
@@ -42,6 +44,7 @@ fields!(Instance {
     public_address: Roll,
     data_disk: Roll,
     labels: Update,
+    kept_disk_labels: AtCreation,
     network_tags: Update,
     deletion_protection: Update,
     group: AtCreation,
@@ -52,6 +55,7 @@ impl Instance {
     pub const DATA_DEVICE: &str = "cloudup-data";
 
     pub fn new(group: &str, machine: Machine) -> Self {
+        let kept = machine.kept_disks().into_iter();
         Self {
             machine_type: machine.machine_type.clone(),
             roll_hash: machine.roll_hash.clone(),
@@ -59,6 +63,7 @@ impl Instance {
             public_address: None,
             data_disk: None,
             labels: Labels(machine.labels.clone()),
+            kept_disk_labels: kept.map(|(_, disk)| Labels(disk.labels.clone())).collect(),
             network_tags: machine.network_tags.clone(),
             deletion_protection: false,
             group: Unshown(group.to_owned()),
@@ -135,7 +140,12 @@ impl Kind for Instance {
 
     async fn create(&self, step: &Step<'_, Self>) -> Result<Vm> {
         let (project, machine) = (step.cloud, &self.machine);
-        let to = Destination::Instance(Name::parse(step.name));
+        let name = Name::parse(step.name);
+        for (device, disk) in machine.kept_disks() {
+            let kept = Name { short: &machine.kept_name(name, device), ..name }.to_string();
+            relabel_kept(step, &kept, &disk.labels).await?;
+        }
+        let to = Destination::Instance(name);
         let mut mark = machine.noted_in(project.identity.mark().of_group(&self.group.0));
         let mut fixed = BTreeMap::new();
         for (key, address) in [(INTERNAL, &self.internal_address), (PUBLIC, &self.public_address)] {

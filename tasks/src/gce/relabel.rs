@@ -13,8 +13,7 @@ use super::{
 
 type Map = BTreeMap<String, String>;
 
-/// The disks go first, so that a run cut short is finished by the next. Disks that outlive the
-/// machine may be anyone's, and are left alone.
+/// The disks go first, so that a run cut short is finished by the next.
 pub(super) async fn relabel<T: Kind<Cloud = Project>>(
     step: &Step<'_, T>,
     machine: &str,
@@ -26,12 +25,12 @@ pub(super) async fn relabel<T: Kind<Cloud = Project>>(
         let item = instance.get().await?;
         let old = labels(&item);
         let new = step.labels(wanted, &old);
-        let own = entries(&item["disks"])
-            .filter(|it| it["autoDelete"] == true && it["source"].is_string());
-        let names: Vec<String> = own.map(|disk| project.name_at(&disk["source"])).collect();
-        for name in names {
+        for attached in entries(&item["disks"]).filter(|it| it["source"].is_string()) {
+            let name = project.name_at(&attached["source"]);
             let disk = Target::named::<Disk>(project, &name);
-            disk.edit_labels(|now| inherited(now.0, &old.0, &new)).await?;
+            if attached["autoDelete"] == true || is_kept(project, &disk).await? {
+                disk.edit_labels(|now| inherited(now.0, &old.0, &new)).await?;
+            }
         }
         instance.set_labels(step, wanted).await
     };
@@ -39,6 +38,28 @@ pub(super) async fn relabel<T: Kind<Cloud = Project>>(
         Err(error) if class_of(&error) == Some(Class::NotFound) => Ok(()),
         result => result,
     }
+}
+
+/// A kept disk that the next machine of its name takes over still has the labels of the last.
+pub(super) async fn relabel_kept(
+    step: &Step<'_, Instance>,
+    name: &str,
+    wanted: &Map,
+) -> Result<()> {
+    let disk = Target::named::<Disk>(step.cloud, name);
+    if is_kept(step.cloud, &disk).await? {
+        disk.set_labels(step, &Labels(wanted.clone())).await?;
+    }
+    Ok(())
+}
+
+/// Whether a machine of ours made this disk to outlive it. A volume of Kubernetes has only the id.
+async fn is_kept(project: &Project, disk: &Target<'_>) -> Result<bool> {
+    let labels = match disk.get().await {
+        Err(error) if class_of(&error) == Some(Class::NotFound) => return Ok(false),
+        item => labels(&item?).0,
+    };
+    Ok(project.identity.labels().iter().all(|(key, value)| labels.get(key) == Some(value)))
 }
 
 /// Repeats the machine's change on a disk, except where the disk has a value of its own.

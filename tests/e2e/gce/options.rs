@@ -254,3 +254,37 @@ fn a_customer_supplied_key_reaches_google_and_nothing_else() {
     let mut grep = world.bare("grep");
     Run::of(grep.args(["-rF", SUPPLIED, "state", "plan.json"])).exits(1);
 }
+
+#[test]
+fn a_kept_disk_loses_removed_labels_and_a_volume_keeps_its_own() {
+    let world = World::new();
+    let manifests = |labels: &str, own: &str| {
+        let disks =
+            format!("gce: {{disks: [{{name: data, size: 10, autoDelete: false, labels: {own}}}]}}");
+        let first = cluster(&format!("cloudLabels: {labels}"));
+        crate::harness::edited(&first, "role: Master", &format!("role: Master, {disks}"))
+            + &group("nodes", &format!("minSize: 1, {disks}"))
+    };
+    world.converge(&manifests("{team: a}", "{tier: b}"));
+    machines(&world, 2);
+    let node = world.one("instances", "nodes");
+    let labels = json!({"team": "a", "cloudup-id": node["labels"]["cloudup-id"]});
+    world.compute(
+        "POST",
+        "zones/us-central1-a/disks",
+        json!({"name": "pvc", "sizeGb": "10", "labels": labels}),
+    );
+    let volume = json!({"source": world.one("disks", "pvc")["selfLink"]});
+    world.compute("POST", &format!("{}/attachDisk", path(&node["selfLink"])), volume);
+    let with = |key: &str| {
+        let disks = world.all("disks").into_iter().filter(|it| it["labels"][key].is_string());
+        disks.map(|it| text(&it["name"]).split('-').next().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    world.converge(&manifests("{}", "{tier: b}"));
+    assert_eq!(with("team"), ["pvc"]);
+
+    world.update(&manifests("{}", "{}"), "--yes").ok();
+    let disks = world.all("disks").len();
+    world.run("rolling-update cluster demo.k8s.local --yes --instance-group control-plane").ok();
+    assert_eq!((with("tier"), world.all("disks").len()), (vec!["nodes".to_owned()], disks));
+}

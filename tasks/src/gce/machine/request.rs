@@ -114,6 +114,20 @@ impl Machine {
         Ok(disks)
     }
 
+    /// Google attaches an existing disk of this name instead of making one. So the next machine
+    /// gets the same data disk, but never a boot disk that is out of date.
+    pub(in crate::gce) fn kept_name(&self, instance: Name<'_>, device: Option<&str>) -> String {
+        let digest =
+            cloudup_engine::digest_of(&(instance.short, device.unwrap_or(&self.roll_hash)));
+        format!("{:.54}-{digest:.8}", instance.short)
+    }
+
+    /// The disks that outlive the machine, each with its device name.
+    pub(in crate::gce) fn kept_disks(&self) -> Vec<(Option<&str>, &NewDisk)> {
+        let named = self.disks.iter().map(|(device, disk)| (Some(device.as_str()), disk));
+        named.chain([(None, &self.boot_disk)]).filter(|(_, disk)| !disk.auto_delete).collect()
+    }
+
     /// The boot disk is the one without a device name.
     fn disk_body(
         &self,
@@ -122,16 +136,10 @@ impl Machine {
         device: Option<&str>,
         disk: &NewDisk,
     ) -> Result<Value> {
-        let mut name = None;
-        if !disk.auto_delete
-            && let Destination::Instance(instance) = to
-        {
-            // Google attaches an existing disk of this name instead of making one. So the
-            // next machine gets the same data disk, but never a boot disk that is out of date.
-            let identity = (instance.short, device.unwrap_or(&self.roll_hash));
-            let digest = cloudup_engine::digest_of(&identity);
-            name = Some(format!("{:.54}-{digest:.8}", instance.short));
-        }
+        let name = match to {
+            Destination::Instance(it) if !disk.auto_delete => Some(self.kept_name(it, device)),
+            _ => None,
+        };
         Ok(json!({
             "type": "PERSISTENT",
             "boot": device.is_none(),

@@ -46,6 +46,7 @@ impl Render for Instance {
             public_address,
             data_disk,
             labels: _,
+            kept_disk_labels: _,
             network_tags: _,
             deletion_protection,
             group,

@@ -131,9 +131,15 @@ impl Gce {
         disk: &mut Value,
         size: &Value,
     ) -> Result<Option<(String, Resource)>> {
-        let wanted = take(disk, "initializeParams");
+        let mut wanted = take(disk, "initializeParams");
         let has_one = wanted.is_object() != disk["source"].is_string();
         require(has_one, disk, "source", "Give either source or initializeParams.")?;
+        // A disk that already has the name is attached as it is.
+        let named = format!("{}/disks/{}", paths::scope(path), text(&wanted["diskName"]));
+        if self.store.find(&named).is_some() {
+            set(disk, "source", paths::link(&named));
+            wanted = Value::Null;
+        }
         let (source, made) = if wanted.is_object() {
             let name = match (wanted["diskName"].as_str(), number(&disk["index"])) {
                 (Some(name), _) => name.to_owned(),
