@@ -24,7 +24,7 @@ pub trait Narrator: Observer + roll::Observer {
 /// Updates and rolls the control plane, and only then updates and rolls everything else.
 ///
 /// An update holds nodes at the control plane's running version, so the first one may cover the
-/// whole cluster. The last one removes the templates that the roll has freed.
+/// whole cluster. The last one removes what the others and the rolls have freed.
 pub async fn reconcile<N: Narrator>(
     session: &Session,
     writer: &Writer,
@@ -38,10 +38,15 @@ pub async fn reconcile<N: Narrator>(
     if is_new {
         return Ok(());
     }
-    if replace(session, writer, &roll::Request { roles, ..roll.clone() }, narrator).await? {
+    if replace(session, writer, &roll::Request { roles, ..roll.clone() }, narrator)
+        .await?
+        .has_work()
+    {
         apply(session, writer, update, narrator).await?;
     }
-    if replace(session, writer, roll, narrator).await? {
+    let last = replace(session, writer, roll, narrator).await?;
+    let has_waited = last.outlast_deletions(session).await?;
+    if has_waited || last.has_work() || !last.planned().plan.steps.is_empty() {
         apply(session, writer, update, narrator).await?;
     }
     Ok(())
@@ -61,17 +66,17 @@ pub(crate) async fn apply<N: Narrator>(
     Ok(planned.survey.machines().is_empty())
 }
 
-/// Returns whether there was anything to do.
+/// Returns what there was to do.
 async fn replace<N: Narrator>(
     session: &Session,
     writer: &Writer,
     request: &roll::Request,
     narrator: &mut N,
-) -> Result<bool> {
+) -> Result<Inspection> {
     let inspection = roll::inspect(session, request, &writer.state().await).await?;
     if inspection.has_work() {
         narrator.inspected(&inspection)?;
         inspection.roll(session, writer, narrator).await?;
     }
-    Ok(inspection.has_work())
+    Ok(inspection)
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context as _, Result};
 use cloudup_api::{Cloud, Group, PodNetwork};
 use cloudup_engine::{Graph, Ref, Snapshot};
-use cloudup_tasks::gce::{Instance, Mig, Network, POD_RANGE, Router, Subnet, Template};
+use cloudup_tasks::gce::{Instance, Mig, Name, Network, POD_RANGE, Router, Subnet, Template};
 use ipnet::IpNet;
 
 use super::names::{self, LIMIT};
@@ -62,6 +62,17 @@ pub fn build(context: &Context<'_>, graph: &mut Graph) -> Result<Networking> {
             behind_nat.entry(&subnet.region).or_default().insert(made.clone());
         }
         subnets.insert(subnet.name.clone(), made);
+    }
+    // A subnet that has left the manifests stays behind the NAT for as long as its machines do.
+    let served = context.snapshot.ours::<Router>().flat_map(|router| &router.spec.nat_subnets);
+    for old in served.filter(|it| still_private.contains(it)) {
+        if let Some(found) = context.snapshot.get::<Subnet>(old.name())
+            && !graph.contains(old.key())
+            && found.spec.network == network
+        {
+            let region = Name::parse(old.name()).location.unwrap_or_default();
+            behind_nat.entry(region).or_default().insert(graph.add(old.name(), found.spec.clone()));
+        }
     }
     for (region, nat_subnets) in behind_nat {
         let name = names::beside_network(config, Some(region), &cluster.resource("nat", LIMIT));

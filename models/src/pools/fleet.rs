@@ -1,5 +1,5 @@
 use cloudup_engine::{Action, Change, Key, Kind};
-use cloudup_tasks::gce::Template;
+use cloudup_tasks::gce::{Router, Template};
 
 /// Machines that their cloud keeps at a number: a managed instance group or a scale set.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,4 +22,10 @@ pub fn is_loose_end(change: &Change) -> bool {
         Action::Update => matches!(&change.fields[..], [only] if only.path == "provisioned"),
         _ => false,
     }
+}
+
+/// Whether a change only lets go of something: a resource, or a subnet's place behind a NAT.
+pub fn is_release(change: &Change) -> bool {
+    change.action == Action::Delete
+        || (change.action == Action::Update && change.kind == Router::KIND)
 }

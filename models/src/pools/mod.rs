@@ -12,7 +12,7 @@ mod slots;
 
 use cloudup_api::Group;
 
-pub use fleet::{Fleet, is_loose_end};
+pub use fleet::{Fleet, is_loose_end, is_release};
 pub use machine::{Machine, MachineState};
 pub use places::{left_behind, locations};
 pub use roll_hash::{Inputs, roll_hash};

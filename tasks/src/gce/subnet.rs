@@ -16,6 +16,7 @@ use super::{
 /// The secondary range that pods' alias addresses come from.
 pub const POD_RANGE: &str = "pods";
 
+#[derive(Clone)]
 pub struct Subnet {
     pub network: Ref<Network>,
     pub cidr: IpNet,

@@ -234,6 +234,35 @@ fn the_nat_stays_for_machines_that_are_held_or_not_yet_rolled() {
         world.update(&manifests, "--yes").ok();
         assert_eq!(world.all("routers").len(), 1);
     }
+    world.run("rolling-update cluster demo.k8s.local --yes").ok();
+    assert!(world.all("routers").is_empty());
+}
+
+#[test]
+fn a_subnet_that_left_the_manifests_keeps_its_nat_until_the_roll_removes_both() {
+    let world = World::new();
+    let main = "{name: main, region: us-central1, cidr: 10.0.16.0/20}";
+    let old = "{name: old, region: us-central1, cidr: 10.0.32.0/20, type: Private}";
+    let first = cluster(&format!("subnets: [{main}, {old}]"));
+    world.converge(&(first + &group("nodes", "minSize: 1, subnets: [old]")));
+    machines(&world, 2);
+    let moved = cluster("") + &group("nodes", "minSize: 1, associatePublicIp: false");
+    world.update(&moved, "--yes").ok();
+    assert_eq!(list(&world.one("routers", "nat")["nats"][0]["subnetworks"]).len(), 2);
+    world.run("rolling-update cluster demo.k8s.local --yes").ok();
+    assert_eq!(world.plan(&moved).actions(), [""; 0]);
+}
+
+#[test]
+fn reconcile_removes_the_nat_of_a_group_that_it_prunes_or_empties() {
+    let world = World::new();
+    for next in [cluster(""), cluster("") + &group("nodes", "minSize: 0, maxSize: 0")] {
+        world.converge(&(cluster("") + &group("nodes", "minSize: 1, associatePublicIp: false")));
+        machines(&world, 2);
+        world.write("next.yaml", &next);
+        world.run("reconcile cluster -f next.yaml --yes --prune").ok();
+        assert_eq!(world.plan(&next).actions(), [""; 0]);
+    }
 }
 
 #[test]

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail, ensure};
 use cloudup_api::{Config, Group};
-use cloudup_engine::{Change, Plan, PlannedStep};
+use cloudup_engine::{Plan, PlannedStep};
 use cloudup_kubernetes::Client;
 use cloudup_models::{
     Ledger,
-    pools::{CONTROL_PLANE, Inputs, Machine, MachineState, Rolls, is_loose_end},
+    pools::{CONTROL_PLANE, Inputs, Machine, MachineState, Rolls, is_loose_end, is_release},
 };
 use cloudup_state::State;
 use itertools::Itertools;
@@ -176,18 +176,21 @@ impl Inspection {
 
     /// Whether a roll was cut off after its last machine.
     pub fn has_loose_ends(&self) -> bool {
-        !self.loose_ends(&self.planned.plan).steps.is_empty()
+        !self.loose_ends(&self.planned).steps.is_empty()
     }
 
-    /// The steps that tidy up after the chosen groups' roll, and wait for nothing.
-    pub(super) fn loose_ends(&self, plan: &Plan) -> Plan {
+    /// The steps that tidy up after the chosen groups' roll or remove what it has freed, and wait
+    /// for no other.
+    pub(super) fn loose_ends(&self, Planned { plan, survey, .. }: &Planned) -> Plan {
         let is_chosen = |group: &String| self.groups.iter().any(|it| it.name == *group);
-        let is_loose = |step: &PlannedStep, change: &Change| {
-            step.after.is_empty()
-                && is_loose_end(change)
-                && change.group.as_ref().is_some_and(is_chosen)
+        let pending: BTreeSet<_> = self.planned.plan.steps.iter().map(|step| &step.key).collect();
+        let running: BTreeSet<_> = survey.machines().into_iter().map(|it| it.resource).collect();
+        let is_loose = |step: &PlannedStep| {
+            let (change, key) = (&plan.changes[step.change], &step.key);
+            let is_freed = is_release(change) && !pending.contains(key) && !running.contains(key);
+            is_freed || (is_loose_end(change) && change.group.as_ref().is_some_and(is_chosen))
         };
-        plan.part(is_loose, |_| false)
+        plan.part(|step, _| holds_throughout(plan, step, &is_loose), |_| false)
     }
 
     pub fn config(&self) -> &Config {
@@ -215,4 +218,9 @@ impl Inspection {
         let left = intent.left_behind(survey).into_iter();
         left.filter(|(key, _)| !graph.contains(key)).map(|(_, group)| group).collect()
     }
+}
+
+/// Whether `test` holds for a step and for all that it waits for.
+fn holds_throughout(plan: &Plan, step: &PlannedStep, test: &impl Fn(&PlannedStep) -> bool) -> bool {
+    test(step) && step.after.iter().all(|first| holds_throughout(plan, &plan.steps[*first], test))
 }

@@ -24,11 +24,12 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use cloudup_api::{Group, Role};
-use cloudup_models::Ledger;
+use cloudup_models::{Ledger, pools::MachineState};
 pub use cloudup_rollout::{Action, Event};
 use cloudup_state::Writer;
 use futures::future::join_all;
 use itertools::Itertools;
+use tokio::time::{sleep, timeout};
 
 pub(crate) use before_update::{hand_over, prepare, settle, stale_machines};
 pub use inspection::{Inspection, inspect};
@@ -39,6 +40,9 @@ pub(crate) use vanished::find_vanished;
 use crate::Session;
 use pool::GroupPool;
 use watch::Watch;
+
+/// The longest pause between two looks at a group.
+const POLL: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -158,6 +162,29 @@ impl Inspection {
             outcome = run.all() => outcome,
         }
     }
+
+    /// Waits for the machines that a cloud was deleting by itself, as after a group has shrunk.
+    /// Returns whether there were any.
+    pub(crate) async fn outlast_deletions(&self, session: &Session) -> Result<bool> {
+        let mut going = self.planned.survey.machines();
+        going.retain(|machine| machine.state == MachineState::Deleting);
+        let (watch, had_any) = (Watch::new(session, self), !going.is_empty());
+        let wait = async {
+            while !going.is_empty() {
+                sleep(POLL).await;
+                let look = watch.look().await?;
+                going.retain(|old| {
+                    look.rosters.of(&old.group).machines.iter().any(|it| it.id == old.id)
+                });
+            }
+            Ok(())
+        };
+        let why = || Some("machines are being deleted".to_owned());
+        let wait = session.waiting(why, timeout(self.request.pace.validation_timeout, wait));
+        // What a slower machine still holds is left to the next update.
+        let waited = session.stop.run_until_cancelled(wait).await.context("interrupted")?;
+        waited.unwrap_or(Ok(())).map(|()| had_any)
+    }
 }
 
 impl Run<'_> {
@@ -221,9 +248,7 @@ impl Run<'_> {
             stale.is_empty(),
             "these machines are still stale: {stale}\nhelp: run the command again"
         );
-        if !fleets.is_empty()
-            && let Err(error) = self.tie_loose_ends().await
-        {
+        if let Err(error) = self.tie_loose_ends().await {
             tracing::warn!("the next update tidies up after the roll: {error:#}");
         }
         Ok(())

@@ -42,7 +42,7 @@ impl Run<'_> {
     }
 
     pub(super) async fn tie_loose_ends(&self) -> Result<()> {
-        self.apply(&no_move(), |planned| self.inspection.loose_ends(&planned.plan)).await
+        self.apply(&no_move(), |planned| self.inspection.loose_ends(planned)).await
     }
 
     async fn reconnect(&self) -> Result<()> {

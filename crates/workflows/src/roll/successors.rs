@@ -20,9 +20,8 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use super::watch::Nodes;
+use super::{POLL, watch::Nodes};
 
-const POLL: Duration = Duration::from_secs(4);
 const MOST_NAMED: usize = 5;
 
 #[derive(Default)]

@@ -24,9 +24,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use semver::Version;
 use tokio::time::sleep;
 
-use super::{Choice, Declined, Run, lock, watch::Look};
+use super::{Choice, Declined, POLL, Run, lock, watch::Look};
 
-const POLL: Duration = Duration::from_secs(4);
 /// How long the API may be away while nodes roll. It can be restarting, or electing a leader.
 const LONGEST_OUTAGE: Duration = Duration::from_mins(2);
 const NODES_AT_ONCE: usize = 16;
