@@ -157,6 +157,16 @@ fn validation_passes_once_every_machine_is_a_ready_node_with_its_labels() {
     cluster.kubernetes.set_ready(&node, false);
     cluster.run("validate cluster").exits(1).says("is not ready");
     cluster.run("validate cluster --max-unready-nodes 1").ok();
+
+    let pod = json!({
+        "metadata": {"name": "elected", "labels": {"component": "kube-scheduler"}},
+        "spec": {"nodeName": member, "containers": [{"name": "it", "image": "it", "command": ["--leader-elect=true"]}]},
+    });
+    cluster.kubernetes.request("POST", &format!("{SYSTEM}/pods"), &pod).unwrap();
+    let validate = "validate cluster --max-unready-nodes 1";
+    cluster.run(validate).exits(1).says("no kube-scheduler has won its election yet");
+    cluster.kubernetes.start("kube-scheduler", "--kubeconfig=kubeconfig --secure-port=0");
+    cluster.run(&format!("{validate} --wait 3m --interval 1s")).ok();
 }
 
 #[test]
@@ -252,6 +262,11 @@ fn an_update_deletes_a_node_only_if_it_is_ours_and_its_machine_is_gone() {
 
     cluster.run("update cluster --yes --cloudonly=false --instance-group edge").ok();
     assert_eq!(nodes(), "elsewhere\nreporting\nstopped\nstrangers\n");
+
+    let mute = TcpListener::bind("127.0.0.1:0").unwrap();
+    let server = format!("--api-server https://{}", mute.local_addr().unwrap());
+    let preview = cluster.world.run(&format!("update cluster {NAME} --cloudonly=false {server}"));
+    preview.ok().says("were not looked for: it did not answer in time");
 }
 
 #[test]

@@ -11,6 +11,8 @@ use super::{Failure, Group, Machine, NodeStatus, Observed, Role, Validation};
 use crate::objects::{APPLIED, CERTIFICATES_EXPIRE, GROUP, LAST_SNAPSHOT, NAMESPACE};
 
 const CRITICAL: [&str; 2] = ["system-cluster-critical", "system-node-critical"];
+/// Their pods are ready while they wait for a lease of the same name, and do nothing without it.
+const ELECTED: [&str; 2] = ["kube-controller-manager", "kube-scheduler"];
 /// Machines renew their certificates 90 days ahead, so less than this means that renewal failed.
 const EXPIRY_WARNING: SignedDuration = SignedDuration::from_hours(60 * 24);
 const NO_KNOWN_REASON: &str = "if this lasts, run `journalctl -u cloudup` on it";
@@ -99,6 +101,9 @@ impl Validation {
         }
         self.warnings.extend(unready_workers.into_iter().map(|forgiven| forgiven.message));
         observed.pods.iter().for_each(|pod| self.check_pod(pod, &group_of_node));
+        for name in ELECTED.into_iter().filter(|name| lacks_leader(observed, name)) {
+            self.fail("Lease", name, None, format!("no {name} has won its election yet"));
+        }
         for (name, error) in &observed.failed_addons {
             self.fail("Addon", name, None, format!("add-on {name} is not installed: {error}"));
         }
@@ -162,6 +167,28 @@ type Components<'a> = HashSet<(&'a str, &'a str)>;
 fn component(pod: &Pod) -> Option<(&str, &str)> {
     pod.metadata.namespace.as_deref().filter(|it| *it == NAMESPACE)?;
     Some((pod.spec.as_ref()?.node_name.as_deref()?, pod.labels().get("component")?))
+}
+
+/// A leader renews its lease every few seconds, so a lease from before the latest start may be
+/// that of a process which has ended. This computer's clock plays no part.
+fn lacks_leader(observed: &Observed, name: &str) -> bool {
+    let is_candidate = |pod: &&Pod| {
+        let containers = pod.spec.iter().flat_map(|spec| &spec.containers);
+        let mut words = containers.flat_map(|it| it.command.iter().flatten());
+        component(pod).is_some_and(|(_, it)| it == name)
+            && words.any(|it| it == "--leader-elect=true")
+    };
+    let started = |pod: &Pod| {
+        let state = pod.status.as_ref()?.container_statuses.as_ref()?.first()?.state.as_ref()?;
+        Some(state.running.as_ref()?.started_at.as_ref()?.0)
+    };
+    let Some(latest_start) = observed.pods.iter().filter(is_candidate).map(started).max() else {
+        return false;
+    };
+    let lease = observed.leases.iter().find(|lease| lease.name_any() == name);
+    let held = lease.and_then(|lease| lease.spec.as_ref());
+    let held = held.filter(|spec| spec.holder_identity.as_ref().is_some_and(|it| !it.is_empty()));
+    held.and_then(|spec| spec.renew_time.as_ref()).is_none_or(|at| Some(at.0) < latest_start)
 }
 
 fn critical_class(pod: &Pod) -> Option<&str> {

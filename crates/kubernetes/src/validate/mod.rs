@@ -8,7 +8,10 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod};
+use k8s_openapi::api::{
+    coordination::v1::Lease,
+    core::v1::{ConfigMap, Node, Pod},
+};
 use kube::{Api, Client, api::ListParams};
 use serde::Serialize;
 
@@ -62,6 +65,8 @@ pub struct Machine {
 pub struct Observed {
     pub nodes: Vec<Node>,
     pub pods: Vec<Pod>,
+    /// Those of `kube-system`.
+    pub leases: Vec<Lease>,
     /// Helm's errors, by add-on.
     pub failed_addons: BTreeMap<String, String>,
 }
@@ -102,10 +107,17 @@ pub struct NodeStatus {
 pub async fn observe(client: &Client) -> Result<Observed> {
     let (nodes, pods) = (Api::all(client.clone()), Api::all(client.clone()));
     let maps: Api<ConfigMap> = Api::namespaced(client.clone(), objects::NAMESPACE);
-    let (nodes, pods, status) = tokio::try_join!(
+    let leases = Api::namespaced(client.clone(), objects::NAMESPACE);
+    let (nodes, pods, leases, status) = tokio::try_join!(
         list_all(&nodes, ListParams::default()),
         list_where(&pods, ListParams::default().fields("status.phase!=Succeeded"), assess::matters),
+        list_all(&leases, ListParams::default()),
         maps.get_opt(objects::STATUS),
     )?;
-    Ok(Observed { nodes, pods, failed_addons: status.and_then(|map| map.data).unwrap_or_default() })
+    Ok(Observed {
+        nodes,
+        pods,
+        leases,
+        failed_addons: status.and_then(|map| map.data).unwrap_or_default(),
+    })
 }

@@ -70,6 +70,27 @@ fn a_control_plane_node_needs_its_components_and_a_bastion_needs_no_node() {
 }
 
 #[test]
+fn a_lease_counts_only_if_it_is_held_and_was_renewed_after_its_program_started() {
+    let failures = |elects: bool, holder: &str, renewed: &str| {
+        let running = json!({"running": {"startedAt": "2027-01-01T10:00:05Z"}});
+        let pod = json!({
+            "metadata": {"namespace": "kube-system", "labels": {"component": "kube-scheduler"}},
+            "spec": {"nodeName": "a", "containers": [{"command": [format!("--leader-elect={elects}")]}]},
+            "status": {"containerStatuses": [{"state": running}]},
+        });
+        let lease = json!({
+            "metadata": {"name": "kube-scheduler"},
+            "spec": {"holderIdentity": holder, "renewTime": format!("2027-01-01T10:00:{renewed}Z")},
+        });
+        let (pods, leases) = (vec![from_value(pod).unwrap()], vec![from_value(lease).unwrap()]);
+        messages(group(Role::Node, &[]), Ok(Observed { pods, leases, ..Observed::default() }), 0)
+            .len()
+    };
+    assert_eq!([failures(true, "a_1", "04"), failures(true, "", "06")], [1, 1]);
+    assert_eq!([failures(true, "a_1", "06"), failures(false, "a_1", "04")], [0, 0]);
+}
+
+#[test]
 fn only_critical_pods_on_live_nodes_count() {
     let critical = "system-node-critical";
     let pods =

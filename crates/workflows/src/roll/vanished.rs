@@ -3,9 +3,9 @@
 //! A cloud's controller does this in a cluster on GCP or Azure alone. It cannot judge the Nodes of
 //! another cloud, and Linode's runs only once the user has given it a token.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use cloudup_api::{Cloud, Config};
 use cloudup_clouds::is_access_denied;
@@ -16,9 +16,14 @@ use cloudup_kubernetes::{
     validate::provider_id,
 };
 use itertools::Itertools;
+use tokio::time::timeout;
 
 use super::watch;
 use crate::{Session, Survey, update::Planned};
+
+/// Far less than a client's own, because a preview is useful without the Nodes.
+const PATIENCE: Duration = Duration::from_secs(3);
+const PATIENCE_PER_MACHINE: Duration = Duration::from_millis(10);
 
 struct Vanished {
     client: Client,
@@ -60,7 +65,7 @@ impl Kind for OrphanedNode {
     }
 }
 
-/// Adds them to the snapshot. The caller plans again if this returns true.
+/// Adds them to the snapshot, or a warning to the graph. The caller plans again if this returns true.
 pub(crate) async fn find_vanished(session: &Session, planned: &mut Planned) -> Result<bool> {
     let (intent, config) = (&planned.intent, &planned.intent.config);
     let has_controller =
@@ -71,17 +76,22 @@ pub(crate) async fn find_vanished(session: &Session, planned: &mut Planned) -> R
     if session.cloud_only || has_controller || !saw_everything || !has_run {
         return Ok(false);
     }
+    let machines = u32::try_from(planned.survey.machines().len())?;
     let listed = async {
         let client = watch::connect(session, &session.read(&config.name).await?, planned).await?;
-        let nodes = nodes::list(&client).await?;
+        let listing = timeout(PATIENCE + PATIENCE_PER_MACHINE * machines, nodes::list(&client));
+        let nodes = listing.await.ok().context("it did not answer in time")??;
         anyhow::Ok(Vanished { client, nodes })
     };
     let mut vanished = match listed.await {
         Ok(listed) => listed,
         // An update must be able to mend a cluster that is down.
         Err(error) => {
-            tracing::debug!("cannot look for Nodes without machines: {error:#}");
-            return Ok(false);
+            let cause = error.root_cause();
+            planned.graph.warn(format!(
+                "cannot reach Kubernetes, so Nodes whose machines are gone were not looked for: {cause}"
+            ));
+            return Ok(true);
         }
     };
     keep_vanished(config, &planned.survey, &mut vanished.nodes);
