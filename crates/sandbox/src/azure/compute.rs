@@ -203,6 +203,7 @@ impl Azure {
         match (call.request.method.as_str(), path) {
             ("GET", []) => Ok(Reply::new(200, self.view(machine))),
             ("GET", ["instanceview"]) => Ok(Reply::new(200, self.instance_view(machine))),
+            ("POST", ["retrievebootdiagnosticsdata"]) => super::boot_log::link(key, machine, call),
             ("POST", [action @ ("deallocate" | "start")]) => {
                 self.hidden.entry(key.to_owned()).or_default().is_stopped = *action == "deallocate";
                 Ok(self.start(key, Work::Write, Reply::new(202, Value::Null), call))

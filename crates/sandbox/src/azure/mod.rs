@@ -4,6 +4,7 @@
 //! whole document, subnets and security rules live inside their parents, and an accepted write
 //! finishes later.
 
+mod boot_log;
 mod catalog;
 mod compute;
 mod documents;
@@ -24,6 +25,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use self::{
+    boot_log::BOOT_LOGS,
     failure::{Answer, Failure},
     operations::Operation,
     route::{Route, Target, Type},
@@ -48,6 +50,7 @@ pub struct Azure {
 struct Hidden {
     created: f64,
     custom_data: Option<String>,
+    boot_log: Option<String>,
     next_instance: u64,
     is_stopped: bool,
     /// The last failure, which a scale set's instance view shows.
@@ -64,6 +67,9 @@ struct Call<'a> {
 impl Azure {
     fn serve(&mut self, call: &Call<'_>) -> Answer {
         let request = call.request;
+        if let Some(id) = request.path.strip_prefix(BOOT_LOGS) {
+            return self.boot_log(id, request);
+        }
         if request.bearer_token().is_none() {
             let message = "Authentication failed. The 'Authorization' header is missing.";
             return Err(Failure::new(401, "AuthenticationFailed", message));
@@ -120,6 +126,7 @@ impl Emulator for Azure {
 
     fn serves(request: &Request) -> bool {
         request.segments.first().is_some_and(|first| first.eq_ignore_ascii_case("subscriptions"))
+            || request.path.starts_with(BOOT_LOGS)
     }
 
     fn variables(base: &str) -> Vec<(&'static str, String)> {
