@@ -51,14 +51,6 @@ pub struct Globals {
 }
 
 impl Globals {
-    /// A command to suggest, with the flags that make it reach the same cluster.
-    pub fn command(&self, arguments: &str) -> String {
-        let state = self.state.as_deref().and_then(|state| shlex::try_quote(state).ok());
-        let state = state.map(|state| format!(" --state {state}")).unwrap_or_default();
-        let sandbox = if self.sandbox { " --sandbox" } else { "" };
-        crate::output::printable(format_args!("cloudup {arguments}{state}{sandbox}"))
-    }
-
     /// The cluster that the command line names, if it names one.
     pub fn named_cluster(&self, argument: Option<&str>) -> Result<Option<String>> {
         match (argument, self.name.as_deref()) {

@@ -14,6 +14,16 @@ use crate::{globals::Globals, output, target::default_kubeconfig};
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
+#[derive(Clone, clap::Args)]
+pub struct Subject {
+    /// The cluster. With -f, the manifests name it
+    pub name: Option<String>,
+
+    /// Manifests: a file, a folder, or - for standard input. Without it, the stored ones
+    #[arg(short, long = "filename", value_name = "PATH", value_delimiter = ',')]
+    pub files: Vec<PathBuf>,
+}
+
 pub struct Input {
     pub cluster: String,
     pub documents: Vec<Document>,
@@ -61,6 +71,7 @@ impl Input {
             (Some(name), _) | (None, Some((name, _))) => name,
             (None, None) => variable("KOPS_CLUSTER_NAME").map_or_else(|| default(globals), Ok)?,
         };
+        output::hint::use_cluster(&cluster);
         Ok(Self { cluster, documents })
     }
 
@@ -85,7 +96,9 @@ impl Input {
 fn current_cluster(globals: &Globals) -> Result<String> {
     let path = default_kubeconfig(globals).ok();
     let cluster = path.and_then(|path| kubeconfig::current_cluster(&path)).context(
-"no cluster is named\nhelp: give --name NAME, or set KOPS_CLUSTER_NAME; `cloudup get clusters` lists them")?;
+        "no cluster is named\n\
+         help: give --name NAME, or set KOPS_CLUSTER_NAME; `cloudup get clusters` lists them",
+    )?;
     let shown = output::printable(&cluster);
     output::note(format_args!("Using the cluster of the kubeconfig's context: {shown}"));
     Ok(cluster)

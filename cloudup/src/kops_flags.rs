@@ -6,14 +6,17 @@ use clap::{
     Parser,
     error::{ContextKind, ContextValue, ErrorKind},
 };
+use itertools::Itertools;
 
 const AWS_ONLY: &str = "it is for a cloud that cloudup does not support";
 const NO_WAITING: &str = "cloudup waits for every deletion by itself; leave it out";
 const NO_LOGS: &str =
     "cloudup lists the cloud's resources only; use ssh or `kubectl cluster-info dump` for logs";
-const NO_TERRAFORM: &str = "run `cloudup update cluster --target terraform --out DIR` afterwards";
+const NO_TERRAFORM: &str = "run `update cluster --target terraform --out DIR` afterwards";
 
 /// A word of the command, a flag or subcommand of kops's that cloudup lacks, and the way forward.
+/// Commands are named without `cloudup`: this run's --state and --sandbox are not known yet, so
+/// they must not look ready to paste.
 const MISSING: &[(&str, &str, &str)] = &[
     ("", "--config", "set KOPS_STATE_STORE, or put kops_state_store in ~/.kops.yaml"),
     ("", "--logtostderr", "logs always go to standard error; leave it out"),
@@ -26,22 +29,18 @@ const MISSING: &[(&str, &str, &str)] = &[
     (
         "",
         "--ignore-kubelet-version-skew",
-        "workers follow once the control plane has rolled; use `cloudup reconcile cluster`",
+        "workers follow once the control plane has rolled; use `reconcile cluster`",
     ),
-    (
-        "update",
-        "--create-kube-config",
-        "give --admin or --user, or run `cloudup export kubeconfig`",
-    ),
-    ("update", "--internal", "run `cloudup export kubeconfig --internal` afterwards"),
+    ("update", "--create-kube-config", "give --admin or --user, or run `export kubeconfig`"),
+    ("update", "--internal", "run `export kubeconfig --internal` afterwards"),
     ("get", "--distrusted", "a key that is no longer trusted is not kept; leave it out"),
     ("toolbox", "clusterapi", "`cloudup convert` reads Cluster API's objects"),
     ("", "--auth-plugin", "use --admin with a lifetime, or --user"),
     ("", "--channel", "cloudup has no channels; give --kubernetes-version"),
-    ("", "keypair", "use `cloudup rotate`"),
-    ("", "promote", "use `cloudup rotate`"),
-    ("", "distrust", "use `cloudup rotate`"),
-    ("", "trust", "use `cloudup rotate`"),
+    ("", "keypair", "use `rotate`"),
+    ("", "promote", "use `rotate`"),
+    ("", "distrust", "use `rotate`"),
+    ("", "trust", "use `rotate`"),
     ("create", "--target", NO_TERRAFORM),
     ("create", "--out", NO_TERRAFORM),
     (
@@ -73,25 +72,25 @@ const MISSING: &[(&str, &str, &str)] = &[
     (
         "get",
         "--full",
-        "`cloudup explain` gives each default, and `cloudup update cluster --full` each resource",
+        "`cloudup explain` gives each default, and `update cluster --full` each resource",
     ),
     (
         "get",
         "secrets",
-        "cloudup never prints secrets; `cloudup export kubeconfig --admin` gives a credential",
+        "cloudup never prints secrets; `export kubeconfig --admin` gives a credential",
     ),
     ("get", "assets", "point spec.assets at your mirrors"),
     (
         "delete",
         "--unregister",
-        "cloudup forgets a cluster only when its resources are gone; `cloudup state move` takes it out of a store",
+        "cloudup forgets a cluster only when its resources are gone; `state move` takes it out of a store",
     ),
-    ("delete", "--external", "use `cloudup state find -f FILE`, then --lost-id"),
+    ("delete", "--external", "use `state find -f FILE`, then --lost-id"),
     ("delete", "--region", "the state store knows the cluster's regions; leave it out"),
     ("delete", "--wait", NO_WAITING),
     ("delete", "--interval", NO_WAITING),
     ("delete", "--count", NO_WAITING),
-    ("delete", "secret", "use `cloudup delete sshpublickey`"),
+    ("delete", "secret", "use `delete sshpublickey`"),
     ("dump", "--dir", NO_LOGS),
     ("dump", "--k8s-resources", NO_LOGS),
     ("dump", "--cloud-resources", "they are always listed; leave it out"),
@@ -102,7 +101,7 @@ const MISSING: &[(&str, &str, &str)] = &[
     (
         "toolbox",
         "template",
-        "render with any template tool, kops's included, and pipe it to `cloudup update cluster -f -`",
+        "render with any template tool, kops's included, and pipe it to `update cluster -f -`",
     ),
     ("toolbox", "instance-selector", AWS_ONLY),
     ("toolbox", "addons", "install add-ons with kubectl or helm"),
@@ -116,7 +115,10 @@ pub fn parse<T: Parser>(arguments: impl IntoIterator<Item = OsString>) -> Result
     loop {
         match T::try_parse_from(&arguments) {
             Err(error) if spell_out_boolean(&error, &mut arguments) => {}
-            Err(error) => return Err(explained(&error, &arguments).unwrap_or(error)),
+            Err(error) => {
+                let explained = explained(&error, &arguments);
+                return Err(explained.unwrap_or_else(|| with_subcommands::<T>(error, &arguments)));
+            }
             parsed => return parsed,
         }
     }
@@ -147,6 +149,19 @@ fn explained(error: &clap::Error, arguments: &[OsString]) -> Option<clap::Error>
     let command: Vec<_> = arguments.iter().filter_map(|it| it.to_str()).collect();
     let message = refusal(&command, &word.to_string())?;
     Some(clap::Error::raw(error.kind(), message + "\n"))
+}
+
+/// In `update NAME`, clap would call the name an unknown subcommand and not say what is missing.
+fn with_subcommands<T: Parser>(mut error: clap::Error, arguments: &[OsString]) -> clap::Error {
+    let root = T::command();
+    let verb = arguments.iter().skip(1).find_map(|word| root.find_subcommand(word));
+    if let Some(verb) = verb.filter(|_| error.kind() == ErrorKind::InvalidSubcommand) {
+        let shown = verb.get_subcommands().filter(|it| !it.is_hide_set());
+        let names = shown.map(clap::Command::get_name).join(", ");
+        let tip = format!("after '{}' comes: {names}", verb.get_name());
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    }
+    error
 }
 
 /// Why a flag or subcommand of kops's is refused, if it is one.

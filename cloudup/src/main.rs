@@ -54,6 +54,7 @@ fn main() -> ExitCode {
 
 fn run(cli: Cli) -> Result<ExitCode> {
     output::log::start(cli.globals.verbosity, cli.command.is_service());
+    output::hint::use_flags(&cli.globals);
     // An apply opens hundreds of connections at once, and a shell may allow only 256 files.
     let _ = rlimit::increase_nofile_limit(65_536);
     let runtime = tokio::runtime::Runtime::new()?;

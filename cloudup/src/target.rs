@@ -45,7 +45,9 @@ impl Target {
             && let Some(base) = input.config_base()
         {
             let from_manifest = Location::from_config_base(base, &input.cluster);
-            location = Some(from_manifest.context("cannot use configBase; give --state instead")?);
+            let store = from_manifest.context("cannot use configBase; give --state instead")?;
+            output::hint::use_store(&store.to_string());
+            location = Some(store);
         }
         let session = Session {
             store: location.map(|location| open_store(location, &environment)).transpose()?,

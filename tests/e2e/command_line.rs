@@ -65,7 +65,77 @@ fn common_slips_are_answered_with_the_next_step() {
     world.run("validate cluster my.k8s.local --wait 10").fails("10m");
     let create = "create cluster my.k8s.local --project my-project --cloud gce --zones us-central1";
     world.run(create).fails("not a zone");
+    world.run("update my.k8s.local").fails("after 'update' comes: cluster");
+    world.run("create --sandbox").fails("give cluster, instancegroup");
     world
-        .run_bare(&format!("{create}-a --state here --sandbox"))
-        .says("cloudup update cluster my.k8s.local --state here --sandbox");
+        .run("create cluster my.k8s.local --cloud linode --zones us-nowhere --yes")
+        .fails("start again after `cloudup delete cluster my.k8s.local --yes`");
+}
+
+/// Runs a line in a shell that has no credentials and no state store.
+fn typed(world: &World, line: &str) -> Run {
+    let script = format!("cloudup() {{ \"$0\" \"$@\"; }}\n{line}");
+    Run::of(world.bare("sh").args(["-c", &script, env!("CARGO_BIN_EXE_cloudup")]))
+}
+
+/// The commands that a run suggests, in backticks or on lines of their own.
+fn hints(run: &Run) -> Vec<&str> {
+    let parts = run.stderr.split(['`', '\n']).map(str::trim_start);
+    parts.filter(|part| part.starts_with("cloudup ")).collect()
+}
+
+#[test]
+fn a_pasted_hint_acts_on_the_same_cluster() {
+    let world = World::new();
+    let run = |line: &str| typed(&world, &format!("cloudup {line} --sandbox --state \"it's $ a\""));
+    let paste = |run: Run| typed(&world, hints(&run).last().unwrap()).ok();
+    let create = "create cluster --cloud linode --zones us-ord";
+    // The kubeconfig's current context is now the wrong cluster.
+    run(&format!("{create} other.k8s.local --yes")).ok();
+
+    paste(run(&format!("{create} my.k8s.local"))).says("Cluster my.k8s.local");
+    paste(run("export kubeconfig my.k8s.local")).says("Applied");
+    paste(run("get all typo.k8s.local")).says("other.k8s.local");
+    paste(run("rollback my.k8s.local --to 9")).says("create cluster");
+    run("edit ig nodes-us-ord --name my.k8s.local --set spec.machineType=g6-standard-4").ok();
+    let early = run("rolling-update cluster my.k8s.local");
+    assert_eq!(hints(&early).len(), 3, "{early}");
+    typed(&world, hints(&early)[0]).ok().says("1 machine to roll");
+    paste(typed(&world, hints(&early)[1])).says("NeedsUpdate");
+    paste(run("delete instance typo --name my.k8s.local")).says("g6-standard-4");
+}
+
+#[test]
+fn a_hint_names_the_store_that_the_manifests_chose() {
+    let world = World::new();
+    let store = world.path("store");
+    let spec = format!("spec:\n  configBase: {}/demo.k8s.local\n  cloudProvider", store.display());
+    let manifests = edited(&example("multi-cloud.yaml"), "spec:\n  cloudProvider", &spec);
+    world.write("cluster.yaml", manifests);
+    let hint = format!("cloudup update cluster demo.k8s.local --state {}\n", store.display());
+    world.run_bare("create -f cluster.yaml").ok().says(&hint);
+}
+
+#[test]
+fn a_hint_holds_no_credentials_and_a_users_text_is_no_hint() {
+    let world = World::new();
+    let run = world.run("update cluster --state s3://key:hunter2@bucket");
+    assert_eq!(hints(&run), ["cloudup get clusters --state URL"]);
+    world.write("cluster.yaml", example("multi-cloud.yaml"));
+    let run = world.run("create -f cluster.yaml --api-server https://me:hunter2@127.0.0.1");
+    assert_eq!(hints(&run), ["cloudup update cluster demo.k8s.local --api-server URL"]);
+
+    let size = "maxSize: 'help: `cloudup backup`'";
+    let manifests = edited(&example("multi-cloud.yaml"), "maxSize: 6", size);
+    world.update(&manifests, "--sandbox").fails("`cloudup backup`");
+}
+
+#[test]
+fn a_group_without_its_machines_is_not_called_ready() {
+    let world = World::new();
+    world.converge(&example("multi-cloud.yaml"));
+    world.run("edit ig edge --name demo.k8s.local --set spec.minSize=3,spec.maxSize=3").ok();
+    let table = world.run("rolling-update cluster demo.k8s.local").ok().stdout;
+    let incomplete = table.lines().filter(|row| row.contains("Incomplete"));
+    assert_eq!(incomplete.filter_map(|row| row.split(' ').next()).collect::<Vec<_>>(), ["edge"]);
 }

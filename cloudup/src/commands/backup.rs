@@ -86,9 +86,10 @@ pub async fn restore(args: &RestoreArgs, globals: &Globals) -> Result<ExitCode> 
         }
         let restore = async |writer: &_| backup::restore(session, writer, &name).await;
         session.locked(cluster, "restore", restore).await?;
-        output::note(
-            "Restored, and the control plane is starting. Run `cloudup update cluster --yes --wait` \
-             to bring node labels, join tokens and add-ons up to date.",
+        output::next_step(
+            "Restored, and the control plane is starting.\n\
+             To bring node labels, join tokens and add-ons up to date",
+            "update cluster --yes --wait",
         );
         Ok(())
     };

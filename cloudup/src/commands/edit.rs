@@ -90,12 +90,11 @@ pub async fn run(what: &Edit, globals: &Globals) -> Result<ExitCode> {
     };
     let input = Input::read(globals, cluster, &[])?;
     let target = Target::open(globals, Some(&input)).await?;
-    let outcome = edit(globals, &target.session, &input.cluster, group, fields).await;
+    let outcome = edit(&target.session, &input.cluster, group, fields).await;
     target.close(outcome)
 }
 
 async fn edit(
-    globals: &Globals,
     session: &Session,
     cluster: &str,
     group: Option<&str>,
@@ -113,11 +112,7 @@ async fn edit(
                 editor::one_document(Source::new(format!("{kind}/{name}"), text_in(state)?))?;
             stored::put(state, &[fields.apply(&document)?], Expect::Present)
         };
-        return Ok(store::announce(
-            globals,
-            cluster,
-            &stored::change(session, cluster, &reason, change).await?,
-        ));
+        return Ok(store::announce(&stored::change(session, cluster, &reason, change).await?));
     }
     // The lock is not held while a person thinks, so the manifest may change in the meantime.
     let opened = text_in(&session.read(cluster).await?)?;
@@ -130,15 +125,11 @@ async fn edit(
             ensure!(
                 text_in(state)? == opened,
                 "someone else changed {kind}/{name} while you were editing it\n\
-                 help: see `cloudup history {cluster} --diff`, then edit it again"
+                 help: see `cloudup history --diff`, then edit it again"
             );
             stored::put(state, &[document], Expect::Present)
         };
-        Ok(store::announce(
-            globals,
-            cluster,
-            &stored::change(session, cluster, &reason, change).await?,
-        ))
+        Ok(store::announce(&stored::change(session, cluster, &reason, change).await?))
     };
     editor::edit(&opened, kind, name, save).await
 }

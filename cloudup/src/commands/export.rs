@@ -26,7 +26,7 @@ pub enum Export {
 #[command(after_help = "\
 Example:
   cloudup export kubeconfig prod.example.com --admin
-  cloudup export kubeconfig --all --user sso --kubeconfig team.yaml")]
+  cloudup export kubeconfig --all --admin=1h --kubeconfig team.yaml")]
 pub struct Args {
     /// The cluster
     name: Option<String>,

@@ -1,11 +1,16 @@
-use std::{path::PathBuf, process::ExitCode};
+use std::process::ExitCode;
 
 use anyhow::Result;
 use cloudup_engine::Plan;
 use cloudup_export::Picture;
 use cloudup_workflows::{Session, update::Request};
 
-use crate::{globals::Globals, input::Input, output, target::Target};
+use crate::{
+    globals::Globals,
+    input::{Input, Subject},
+    output,
+    target::Target,
+};
 
 /// Draw what `update cluster` would do, with its critical path
 #[derive(clap::Args)]
@@ -14,12 +19,8 @@ Example:
   cloudup graph -f cluster.yaml > plan.svg
   cloudup graph -f cluster.yaml -o mermaid")]
 pub struct Args {
-    /// The cluster. With -f, the manifests name it
-    name: Option<String>,
-
-    /// Manifests: a file, a folder, or - for standard input. Without it, the stored ones
-    #[arg(short, long = "filename", value_name = "PATH", value_delimiter = ',')]
-    files: Vec<PathBuf>,
+    #[command(flatten)]
+    subject: Subject,
 
     /// The picture's format
     #[arg(short, long, value_name = "FORMAT", default_value = "svg")]
@@ -38,7 +39,7 @@ enum Format {
 }
 
 pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
-    let input = Input::read(globals, args.name.as_deref(), &args.files)?;
+    let input = Input::read(globals, args.subject.name.as_deref(), &args.subject.files)?;
     let target = Target::open_to(globals, Some(&input), false).await?;
     let request = Request {
         cluster: input.cluster,

@@ -85,7 +85,7 @@ pub enum Command {
     /// Move to another Kubernetes version
     #[command(
         subcommand,
-        after_help = "Example:\n  cloudup upgrade cluster my.k8s.local --kubernetes-version 1.34.3"
+        after_help = "Example:\n  cloudup upgrade cluster my.k8s.local --kubernetes-version 1.35.0"
     )]
     Upgrade(Upgrade),
 

@@ -1,6 +1,6 @@
 //! `reconcile cluster`.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::process::ExitCode;
 
 use anyhow::Result;
 use cloudup_state::Writer;
@@ -14,7 +14,7 @@ use cloudup_workflows::{
 use super::{roll::PaceArgs, update::intent};
 use crate::{
     globals::Globals,
-    input::Input,
+    input::{Input, Subject},
     output::{self, narrator::Narrator, plan::PlanOutput},
     target::Target,
 };
@@ -25,12 +25,8 @@ use crate::{
 Example:
   cloudup reconcile cluster -f cluster.yaml --yes")]
 pub struct Args {
-    /// The cluster. With -f, the manifests name it
-    name: Option<String>,
-
-    /// Manifests: a file, a folder, or - for standard input. Without it, the stored ones
-    #[arg(short, long = "filename", value_name = "PATH", value_delimiter = ',')]
-    files: Vec<PathBuf>,
+    #[command(flatten)]
+    subject: Subject,
 
     /// Apply the changes and replace the stale machines
     #[arg(short, long)]
@@ -53,7 +49,7 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
-    let input = Input::read(globals, args.name.as_deref(), &args.files)?;
+    let input = Input::read(globals, args.subject.name.as_deref(), &args.subject.files)?;
     let target = Target::open_to(globals, Some(&input), args.yes).await?;
     let Input { cluster, documents } = input;
     let drain_timeout = Some(args.pace.pace().drain_timeout);

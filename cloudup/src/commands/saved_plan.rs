@@ -12,6 +12,7 @@ use cloudup_workflows::{saved_plan::Fingerprint, update::Planned};
 use serde::{Deserialize, Serialize};
 
 use super::{filter::Filter, update::Args};
+use crate::input::Subject;
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -56,7 +57,7 @@ impl SavedPlan {
     fn write(path: &Path, args: &Args, plan: Fingerprint) -> Result<()> {
         let overrides = args.lifecycle_overrides.iter();
         let flags = Flags {
-            files: args.files.clone(),
+            files: args.subject.files.clone(),
             ssh_public_key: args.ssh_public_key.clone(),
             prune: args.prune,
             ignore_unsupported: args.ignore_unsupported,
@@ -72,7 +73,7 @@ impl SavedPlan {
                 .is_ok_and(|it| fs::canonicalize(path).is_ok_and(|plan| plan == it))
         };
         ensure!(
-            !args.files.iter().any(is_manifest),
+            !args.subject.files.iter().any(is_manifest),
             "--save-plan would overwrite the manifests\nhelp: choose another file"
         );
         let text =
@@ -98,9 +99,12 @@ impl SavedPlan {
         let (flags, args) = (&self.flags, args.clone());
         let overrides =
             flags.lifecycle_overrides.iter().map(|(kind, it)| Ok((kind.clone(), it.parse()?)));
+        let Subject { name, files } = args.subject;
         Ok(Args {
-            name: args.name.clone().or(Some(self.plan.cluster.clone())),
-            files: if args.files.is_empty() { flags.files.clone() } else { args.files.clone() },
+            subject: Subject {
+                name: name.or(Some(self.plan.cluster.clone())),
+                files: if files.is_empty() { flags.files.clone() } else { files },
+            },
             ssh_public_key: args.ssh_public_key.clone().or(flags.ssh_public_key.clone()),
             prune: flags.prune,
             ignore_unsupported: args.ignore_unsupported || flags.ignore_unsupported,

@@ -132,8 +132,9 @@ async fn find(session: &Session, input: &Input) -> Result<()> {
         ["CLUSTER", "ID", "RESOURCES"],
         ids.into_iter().map(|(id, count)| [cluster.clone(), id, count.to_string()]),
     )?;
-    output::note(
-        "`cloudup delete cluster -f FILE --lost-id ID` previews the deletion of what has that id.",
+    output::next_step(
+        "To preview the deletion of what has an id",
+        "delete cluster -f FILE --lost-id ID",
     );
     Ok(())
 }

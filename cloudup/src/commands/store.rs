@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use cloudup_api::{Document, Problem};
 use cloudup_workflows::{
     listing::Entry,
@@ -48,9 +48,8 @@ pub async fn put_files(
     expect: Expect,
     reason: &str,
 ) -> Result<ExitCode> {
-    ensure!(!files.is_empty(), "no manifests are given\nhelp: give -f FILE");
     let input = Input::read(globals, None, files)?;
-    Ok(announce(globals, &input.cluster, &put(globals, &input, expect, reason).await?))
+    Ok(announce(&put(globals, &input, expect, reason).await?))
 }
 
 /// Returns warnings.
@@ -66,9 +65,8 @@ pub async fn put(
     target.close(outcome)
 }
 
-pub fn announce(globals: &Globals, cluster: &str, warnings: &[Problem]) -> ExitCode {
+pub fn announce(warnings: &[Problem]) -> ExitCode {
     warnings.iter().for_each(output::warning);
-    let preview = globals.command(&format!("update cluster {cluster}"));
-    output::note(format_args!("Stored. To preview the change to the cloud:\n  {preview}"));
+    output::next_step("Stored. To preview the change to the cloud", "update cluster");
     ExitCode::SUCCESS
 }

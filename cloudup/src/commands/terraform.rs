@@ -87,11 +87,13 @@ pub async fn run(
         session.locked(&request.cluster, "update cluster --target terraform", files).await?;
     write(&files, folder).with_context(|| format!("cannot write to {}", folder.display()))?;
     output::note(format_args!(
-        "Wrote {}. Run `terraform init` and `terraform apply` there, then `cloudup update cluster {} --yes`, \
-         which gives the control plane its keys and resizes the groups.",
-        path.display(),
-        request.cluster
+        "Wrote {}. Run `terraform init` and `terraform apply` there.",
+        path.display()
     ));
+    output::next_step(
+        "Then, to give the control plane its keys and resize the groups",
+        "update cluster --yes",
+    );
     Ok(ExitCode::SUCCESS)
 }
 

@@ -1,7 +1,7 @@
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result};
-use cloudup_engine::{Lifecycle, Lifecycles, Phase};
+use cloudup_engine::{Lifecycle, Lifecycles, Phase, Plan};
 use cloudup_state::{State, Writer};
 use cloudup_workflows::{
     Session, history,
@@ -12,7 +12,7 @@ use cloudup_workflows::{
 use super::{CHANGES_PENDING, export::Login, filter::Filter, saved_plan, terraform, validate};
 use crate::{
     globals::{Globals, duration},
-    input::Input,
+    input::{Input, Subject},
     output::{self, plan::PlanOutput, progress::Progress},
     target::Target,
 };
@@ -24,12 +24,8 @@ Example:
   cloudup update cluster -f cluster.yaml --state gs://my-bucket
   cloudup update cluster -f cluster.yaml --state gs://my-bucket --yes")]
 pub struct Args {
-    /// The cluster. With -f, the manifests name it
-    pub(super) name: Option<String>,
-
-    /// Manifests: a file, a folder, or - for standard input. Without it, the stored ones
-    #[arg(short, long = "filename", value_name = "PATH", value_delimiter = ',')]
-    pub(super) files: Vec<PathBuf>,
+    #[command(flatten)]
+    pub(super) subject: Subject,
 
     /// Apply the changes, and store the manifests
     #[arg(short, long)]
@@ -112,7 +108,7 @@ impl Args {
 
 pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
     let args = &saved_plan::complete(args)?;
-    let mut input = Input::read(globals, args.name.as_deref(), &args.files)?;
+    let mut input = Input::read(globals, args.subject.name.as_deref(), &args.subject.files)?;
     if let Some(path) = &args.ssh_public_key {
         input.add_ssh_key(path)?;
     }
@@ -149,6 +145,8 @@ async fn only_preview(args: &Args, session: &Session, request: &Request) -> Resu
         output::note("This was a preview. Add --yes to apply it.");
     } else if args.login.is_wanted() || args.wait.is_some() {
         output::note("This was a preview. --admin, --user, --kubeconfig and --wait need --yes.");
+    } else {
+        suggest_roll(&plan);
     }
     Ok(args.status(!plan.changes.is_empty()))
 }
@@ -214,7 +212,14 @@ async fn apply(args: &Args, session: &Session, request: &Request, writer: &Write
     let account = progress.end();
     report.require_complete(&planned.plan)?;
     account.into_iter().for_each(output::note);
+    suggest_roll(&planned.plan);
     Ok(planned.plan.held().next().is_some())
+}
+
+fn suggest_roll(plan: &Plan) {
+    if !plan.stale.is_empty() {
+        output::next_step("To preview the roll of the stale machines", "rolling-update cluster");
+    }
 }
 
 fn lifecycle_override(text: &str) -> Result<(String, Lifecycle)> {

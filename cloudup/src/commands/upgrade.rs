@@ -12,7 +12,7 @@ use crate::{globals::Globals, input::Input, output, target::Target};
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:
-  cloudup upgrade cluster my.k8s.local --kubernetes-version 1.34.1 --yes
+  cloudup upgrade cluster my.k8s.local --kubernetes-version 1.35.0 --yes
   cloudup reconcile cluster my.k8s.local --yes")]
 pub struct Args {
     /// The cluster
@@ -30,16 +30,11 @@ pub struct Args {
 pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
     let cluster = Input::read(globals, args.name.as_deref(), &[])?.cluster;
     let target = Target::open(globals, None).await?;
-    let outcome = change_version(args, globals, &target.session, &cluster).await;
+    let outcome = change_version(args, &target.session, &cluster).await;
     target.close(outcome.map(|()| ExitCode::SUCCESS))
 }
 
-async fn change_version(
-    args: &Args,
-    globals: &Globals,
-    session: &Session,
-    cluster: &str,
-) -> Result<()> {
+async fn change_version(args: &Args, session: &Session, cluster: &str) -> Result<()> {
     let preview = async |state: State| {
         let upgrade = Upgrade::plan(session, cluster, &state, &args.kubernetes_version).await?;
         output::result(match upgrade.from == upgrade.to {
@@ -62,7 +57,6 @@ async fn change_version(
     }
     let save = async |writer: &Writer| preview(writer.state().await).await?.save(writer).await;
     session.locked(cluster, "upgrade cluster", save).await?;
-    let next = globals.command(&format!("reconcile cluster {cluster} --yes"));
-    output::note(format_args!("Stored. To upgrade the machines:\n  {next}"));
+    output::next_step("Stored. To upgrade the machines", "reconcile cluster --yes");
     Ok(())
 }

@@ -2,7 +2,7 @@ use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::{Result, ensure};
 use clap::Subcommand;
-use cloudup_kubernetes::validate::Validation;
+use cloudup_kubernetes::validate::{Failure, Validation};
 use cloudup_workflows::{
     Session,
     validate::{Options, until_healthy},
@@ -78,7 +78,7 @@ pub async fn run(Validate::Cluster(args): &Validate, globals: &Globals) -> Resul
 /// For `update cluster --wait`, whose standard output is the plan's.
 pub async fn wait(session: &Session, cluster: &str, wait: Duration) -> Result<()> {
     let show = |validation: &Validation| {
-        validation.failures.iter().for_each(|failure| output::note(printable(&failure.message)));
+        validation.failures.iter().for_each(|failure| output::note(message(failure)));
         Ok(())
     };
     require_healthy(session, cluster, Options { wait, ..Options::default() }, show).await
@@ -94,13 +94,13 @@ async fn require_healthy(
     let retrying = |validation: &Validation| {
         let line = match validation.failures.as_slice() {
             [] => "Healthy; checking again".to_owned(),
-            [only] => format!("Waiting: {}", only.message),
+            [only] => format!("Waiting: {}", message(only)),
             [first, others @ ..] => {
-                format!("Waiting: {}; and {} more", first.message, others.len())
+                format!("Waiting: {}; and {} more", message(first), others.len())
             }
         };
         if line != last {
-            output::note(printable(&line));
+            output::note(&line);
             last = line;
         }
     };
@@ -116,6 +116,10 @@ async fn require_healthy(
     ensure!(is_healthy, "--wait ran out before {} passes in a row", options.count);
     output::note(format_args!("The cluster {cluster} is healthy."));
     Ok(())
+}
+
+fn message(failure: &Failure) -> String {
+    output::hint::within(&printable(&failure.message))
 }
 
 fn print(validation: &Validation) -> Result<()> {
@@ -149,7 +153,7 @@ fn print(validation: &Validation) -> Result<()> {
         let failures = validation.failures.iter();
         table(
             ["KIND", "NAME", "FAILURE"],
-            failures.map(|it| [it.kind.into(), it.name.clone(), it.message.clone()]),
+            failures.map(|it| [it.kind.into(), it.name.clone(), message(it)]),
         )?;
     }
     Ok(())

@@ -45,7 +45,7 @@ fn diff(body: &str) -> String {
     let mut text = String::new();
     for line in body.trim_end().lines() {
         if text.len() + line.len() > MOST_DETAIL {
-            text += "… cut short: `cloudup update cluster` shows it all\n";
+            text += "… cut short: the preview without -o markdown shows it all\n";
             break;
         }
         text.extend([line.strip_prefix("  ").unwrap_or(line), "\n"]);

@@ -2,6 +2,7 @@
 
 mod fit;
 mod fold;
+pub mod hint;
 pub mod listing;
 pub mod log;
 pub mod manifests;
@@ -41,7 +42,12 @@ pub fn json(value: &impl serde::Serialize) -> Result<()> {
 
 pub fn note(text: impl Display) {
     // There is nowhere left to report a failure to write here.
-    let _ = writeln!(stderr().lock(), "{text}");
+    let _ = writeln!(stderr().lock(), "{}", hint::on_help_lines(&text.to_string()));
+}
+
+/// A note that ends with a command, on a line of its own.
+pub fn next_step(text: impl Display, arguments: &str) {
+    note(format_args!("{text}:\n  {}", hint::command(arguments)));
 }
 
 pub fn warning(text: impl Display) {

@@ -8,12 +8,12 @@ use console::style;
 use itertools::Itertools;
 use serde_json::json;
 
-use super::{counted, fit, note, printable, stale::folded, warning};
+use super::{counted, fit, hint, note, printable, stale::folded, warning};
 
 const FORMAT_VERSION: u32 = 1;
 
 pub fn preview(inspection: &Inspection, as_json: bool) -> Result<()> {
-    inspection.warnings().iter().for_each(warning);
+    inspection.warnings().iter().for_each(|it| warning(hint::within(it)));
     let stale: usize = inspection.groups.iter().map(|group| group.stale().count()).sum();
     if as_json {
         let (cluster, groups) = (&inspection.config().name, &inspection.groups);
@@ -44,6 +44,7 @@ fn group_lines(group: &GroupStatus, width: usize) -> Vec<String> {
         GroupStatus { is_applied: false, .. } => "NotApplied",
         GroupStatus { is_interrupted: true, .. } => "Interrupted",
         _ if stale > 0 => "NeedsUpdate",
+        _ if machines < *min_size as usize => "Incomplete",
         _ => "Ready",
     };
     let row = format!(

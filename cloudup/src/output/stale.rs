@@ -13,10 +13,7 @@ pub fn after_plan(plan: &Plan) -> Vec<String> {
     if plan.stale.is_empty() {
         return Vec::new();
     }
-    let title = format!(
-        "{} to roll, with `cloudup rolling-update cluster`:",
-        counted(plan.stale.len(), "machine")
-    );
+    let title = format!("{} to roll:", counted(plan.stale.len(), "machine"));
     let mut lines = vec![String::new(), style(title).bold().to_string()];
     for (group, machines) in &plan.stale.iter().chunk_by(|machine| machine.group.as_deref()) {
         lines.push(format!("  Group {}", printable(group.unwrap_or_default())));

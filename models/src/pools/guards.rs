@@ -56,7 +56,7 @@ pub fn pace_upgrade(
     Ok((held > 0).then(|| {
         format!(
             "nodes stay at Kubernetes {oldest} until the control plane has rolled; \
-             `cloudup reconcile cluster` does both in order"
+             `reconcile cluster` does both in order"
         )
     }))
 }

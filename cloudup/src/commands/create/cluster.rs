@@ -1,6 +1,6 @@
 use std::{path::PathBuf, process::ExitCode};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use cloudup_api::{ApiVersion, Document, Source};
 use cloudup_workflows::stored::Expect;
 
@@ -81,12 +81,17 @@ pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
     }
     let warnings = put(globals, &input, Expect::Absent, "create cluster").await?;
     if !args.yes {
-        return Ok(announce(globals, &input.cluster, &warnings));
+        return Ok(announce(&warnings));
     }
     // As in kops, the new cluster goes into the kubeconfig. The sandbox has one of its own.
     let admin = (globals.sandbox || !globals.cloudonly).then_some("--admin");
     let flags: Vec<&str> = admin.into_iter().chain(["--yes", "--", &input.cluster]).collect();
-    update::run(&update::Args::parse(&flags)?, globals).await
+    update::run(&update::Args::parse(&flags)?, globals).await.map_err(|error| {
+        anyhow!(
+            "{error:#}\nhelp: the cluster is stored, so go on with `cloudup update cluster --yes`, \
+             or start again after `cloudup delete cluster --yes`"
+        )
+    })
 }
 
 fn documents(args: &Args, name: &str) -> Result<Vec<Document>> {

@@ -58,16 +58,11 @@ pub struct Args {
 pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
     let input = Input::read(globals, None, &[])?;
     let target = Target::open(globals, Some(&input)).await?;
-    let outcome = create(args, globals, &target.session, &input.cluster).await;
+    let outcome = create(args, &target.session, &input.cluster).await;
     target.close(outcome)
 }
 
-async fn create(
-    args: &Args,
-    globals: &Globals,
-    session: &Session,
-    cluster: &str,
-) -> Result<ExitCode> {
+async fn create(args: &Args, session: &Session, cluster: &str) -> Result<ExitCode> {
     let state = session.read(cluster).await?;
     stored::find(session, cluster, &state, Kind::Cluster, cluster)?;
     let config = cloudup_api::resolve(&parse_stored(state.manifests())?)?;
@@ -88,7 +83,7 @@ async fn create(
         true => editor::edit(&document.text, document.kind, &document.name, save).await?,
         false => save(document).await?,
     };
-    Ok(store::announce(globals, cluster, &warnings))
+    Ok(store::announce(&warnings))
 }
 
 fn spec(args: &Args, config: &Config) -> Result<GroupSpec> {

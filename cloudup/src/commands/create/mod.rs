@@ -82,6 +82,9 @@ pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
         "give either -f or what to create, not both"
     );
     let (name, key) = match &args.what {
+        None if args.files.is_empty() => anyhow::bail!(
+            "nothing is named\nhelp: give cluster, instancegroup, sshpublickey or -f FILE"
+        ),
         None => return put_files(globals, &args.files, Expect::Absent, "create -f").await,
         Some(What::Cluster(args)) => return cluster::run(args, globals).await,
         Some(What::Instancegroup(args)) => return group::run(args, globals).await,
@@ -91,5 +94,5 @@ pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
     let mut input = Input::read(globals, name, &[])?;
     input.add_ssh_key(key)?;
     let warnings = put(globals, &input, Expect::Either, "create sshpublickey").await?;
-    Ok(announce(globals, &input.cluster, &warnings))
+    Ok(announce(&warnings))
 }

@@ -1,6 +1,6 @@
 //! `delete cluster`.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use cloudup_state::{State, Writer};
@@ -12,90 +12,79 @@ use cloudup_workflows::{
 use super::Options;
 use crate::{
     globals::Globals,
-    input::Input,
-    output::{self, counted, plan::PlanOutput, printable, progress::Progress},
+    input::{Input, Subject},
+    output::{self, counted, printable, progress::Progress},
     target::Target,
 };
 
-/// Preview the deletion of a cluster, and with --yes carry it out
+/// Preview the deletion of a cluster, and with --yes carry it out. The cluster is never taken from
+/// the kubeconfig
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:
   cloudup delete cluster prod.example.com
   cloudup delete cluster prod.example.com --yes")]
 pub struct Args {
-    /// The cluster. It is never taken from the kubeconfig
-    name: Option<String>,
-
-    /// Manifests that name the cluster: a file, a folder, or - for standard input
-    #[arg(short, long = "filename", value_name = "PATH", value_delimiter = ',')]
-    files: Vec<PathBuf>,
-
-    /// Delete the resources, then the stored state
-    #[arg(short, long)]
-    yes: bool,
+    #[command(flatten)]
+    subject: Subject,
 
     #[command(flatten)]
-    output: PlanOutput,
-
-    /// Also delete volumes with users' data, and backups
-    #[arg(long)]
-    prune: bool,
+    options: Options,
 
     /// For a cluster whose state store is lost: its id, from `cloudup state find`
     #[arg(long, value_name = "ID", requires = "files")]
     lost_id: Option<String>,
 }
 
-impl From<&Options> for Args {
-    fn from(options: &Options) -> Self {
-        let Options { yes, output, prune } = options.clone();
-        Self { name: None, files: Vec::new(), yes, output, prune, lost_id: None }
-    }
-}
-
 pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
-    run_on(args, globals, Input::read_named(globals, args.name.as_deref(), &args.files)?).await
+    let input = Input::read_named(globals, args.subject.name.as_deref(), &args.subject.files)?;
+    run_on(&args.options, globals, input, args.lost_id.clone()).await
 }
 
-pub async fn run_on(args: &Args, globals: &Globals, input: Input) -> Result<ExitCode> {
-    let target = Target::open_to(globals, Some(&input), args.yes).await?;
-    let request = Request {
-        cluster: input.cluster,
-        documents: input.documents,
-        prune: args.prune,
-        lost_id: args.lost_id.clone(),
-    };
-    let outcome = delete(args, &target.session, &request).await;
+pub async fn run_on(
+    options: &Options,
+    globals: &Globals,
+    input: Input,
+    lost_id: Option<String>,
+) -> Result<ExitCode> {
+    let target = Target::open_to(globals, Some(&input), options.yes).await?;
+    let Input { cluster, documents } = input;
+    let request = Request { cluster, documents, prune: options.prune, lost_id };
+    let outcome = delete(options, &target.session, &request).await;
     target.close(outcome.map(|()| ExitCode::SUCCESS))
 }
 
-async fn delete(args: &Args, session: &Session, request: &Request) -> Result<()> {
-    if args.yes {
-        let apply = async |writer: &_| apply(args, session, request, writer).await;
+async fn delete(options: &Options, session: &Session, request: &Request) -> Result<()> {
+    if options.yes {
+        let apply = async |writer: &_| apply(options, session, request, writer).await;
         return session.locked(&request.cluster, "delete cluster", apply).await;
     }
-    preview(args, session, request, &session.read(&request.cluster).await?).await?;
+    preview(options, session, request, &session.read(&request.cluster).await?).await?;
     output::note("This was a preview. Add --yes to delete the cluster and its stored state.");
     Ok(())
 }
 
 async fn preview(
-    args: &Args,
+    options: &Options,
     session: &Session,
     request: &Request,
     state: &State,
 ) -> Result<Teardown> {
     let teardown = Teardown::plan(session, request, state).await?;
-    args.output.print_deletion(&request.cluster, &teardown.plan)?;
+    options.output.print_deletion(&request.cluster, &teardown.plan)?;
     for shared in &teardown.ledger.shared {
         output::note(format_args!("Leaving {}: cloudup did not make it.", printable(shared)));
     }
     Ok(teardown)
 }
 
-async fn apply(args: &Args, session: &Session, request: &Request, writer: &Writer) -> Result<()> {
-    let mut teardown = preview(args, session, request, &writer.state().await).await?;
+async fn apply(
+    options: &Options,
+    session: &Session,
+    request: &Request,
+    writer: &Writer,
+) -> Result<()> {
+    let mut teardown = preview(options, session, request, &writer.state().await).await?;
     let mut progress = Progress::default();
     let ending = teardown.apply(session, writer, &mut progress).await?;
     progress.end();

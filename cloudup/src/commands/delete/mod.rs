@@ -41,16 +41,16 @@ enum What {
     Sshpublickey(Key),
 }
 
-#[derive(Clone, clap::Args)]
+#[derive(clap::Args)]
 pub struct Options {
-    /// Delete
+    /// Delete the resources, then what is stored of them
     #[arg(short, long)]
     pub yes: bool,
 
     #[command(flatten)]
     pub output: PlanOutput,
 
-    /// Also delete disks that hold data
+    /// Also delete disks with users' data, and with a whole cluster its backups
     #[arg(long)]
     pub prune: bool,
 }
@@ -82,7 +82,7 @@ struct Key {
 pub async fn run(args: &Args, globals: &Globals) -> Result<ExitCode> {
     ensure!(
         args.what.is_none() || (args.files.is_empty() && !args.options.yes && !args.options.prune),
-        "put the flags after what is to be deleted, as in `cloudup delete cluster NAME --yes`"
+        "the flags come too early\nhelp: put them last, as in `cloudup delete cluster NAME --yes`"
     );
     match &args.what {
         None => files(&args.files, &args.options, globals).await,
@@ -108,11 +108,11 @@ async fn key(args: &Key, globals: &Globals) -> Result<ExitCode> {
 async fn files(files: &[PathBuf], options: &Options, globals: &Globals) -> Result<ExitCode> {
     ensure!(
         !files.is_empty(),
-        "nothing is named\nhelp: `cloudup delete --help` says what can be deleted"
+        "nothing is named\nhelp: give cluster, instancegroup, instance, sshpublickey or -f FILE"
     );
     let input = Input::read_named(globals, None, files)?;
     if input.documents.iter().any(|document| document.kind == Kind::Cluster) {
-        return cluster::run_on(&options.into(), globals, input).await;
+        return cluster::run_on(options, globals, input, None).await;
     }
     let parts: Vec<_> = input.documents.iter().map(|it| (it.kind, it.name.clone())).collect();
     remove(options, globals, &input, &parts).await

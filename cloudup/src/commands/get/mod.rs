@@ -63,7 +63,7 @@ enum What {
         groups: Vec<String>,
     },
 
-    #[command(alias = "instance")]
+    #[command(aliases = ["instance", "machines", "nodes"])]
     Instances(instances::Args),
 
     /// A cluster's certificate authorities and keys, and when they expire
