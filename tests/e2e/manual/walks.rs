@@ -12,7 +12,8 @@ use serde_json::Value;
 use super::{keep_current, pages};
 use crate::harness::{Run, World, example, project};
 
-const WALKS: [&str; 5] = ["README.md", "gcp.md", "linode.md", "azure.md", "operations.md"];
+/// The pages that end by deleting their cluster.
+const WALKS: [&str; 4] = ["gcp.md", "linode.md", "azure.md", "operations.md"];
 
 struct Reader<'a> {
     world: &'a World,
@@ -90,32 +91,31 @@ fn steady(text: &str) -> String {
     PADDING.replace_all(&VARYING.replace_all(text, "# "), " ").into_owned()
 }
 
-fn walk(page: &str) {
+fn walk(page: &str) -> World {
     let world = World::new();
     world.write("cluster.yaml", example("multi-cloud.yaml"));
+    world.write("shoot.yaml", include_str!("../convert/shoot.yaml"));
     let shell = |world: &World| world.program("sh");
-    Reader { world: &world, shell, exports: String::new() }.follow(page);
-    world.run("get clusters").fails("there are no clusters");
+    Reader { world: &world, shell, exports: String::new() }.follow(&format!("docs/{page}"));
+    world
 }
 
 #[test]
-fn getting_started_on_gcp() {
-    walk("docs/gcp.md");
-}
-
-#[test]
-fn getting_started_on_linode() {
-    walk("docs/linode.md");
-}
-
-#[test]
-fn getting_started_on_azure() {
-    walk("docs/azure.md");
-}
-
-#[test]
-fn changing_and_repairing_a_cluster() {
-    walk("docs/operations.md");
+fn each_page_prints_what_it_shows() {
+    let shown = pages().into_iter().filter(|(_, text)| text.contains("```console"));
+    let names = shown.map(|(path, _)| path.file_name().unwrap().to_str().unwrap().to_owned());
+    let names = names.filter(|name| name != "README.md").collect_vec();
+    assert!(WALKS.iter().all(|page| names.iter().any(|name| name == page)), "{names:?}");
+    std::thread::scope(|scope| {
+        for name in &names {
+            scope.spawn(move || {
+                let world = walk(name);
+                if WALKS.contains(&name.as_str()) {
+                    world.run("get clusters").fails("there are no clusters");
+                }
+            });
+        }
+    });
 }
 
 #[test]
@@ -128,14 +128,6 @@ fn the_readme_needs_no_credentials() {
     world.run_bare(&main_job[1]).ok().says("No changes");
     let shell = |world: &World| world.bare("sh");
     Reader { world: &world, shell, exports: String::new() }.follow("README.md");
-}
-
-#[test]
-fn no_other_page_shows_a_session() {
-    for (path, text) in pages() {
-        let is_walked = WALKS.iter().any(|page| path.ends_with(page));
-        assert!(is_walked || !text.contains("```console"), "nothing runs {}", path.display());
-    }
 }
 
 #[test]
