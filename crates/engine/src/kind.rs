@@ -42,15 +42,18 @@ pub trait Fields {
 /// Gives each field of a task its [`Rule`]. Leaving one out does not compile.
 ///
 /// `fields!(Firewall { network: Replace, sources: Update, direction: Refuse("add a new rule") });`
+///
+/// A last entry `..common` takes in the fields of a struct that several kinds share.
 #[macro_export]
 macro_rules! fields {
-    ($task:ident { $($field:ident: $rule:expr),* $(,)? }) => {
+    ($task:ident { $($field:ident: $rule:expr),* $(, ..$shared:ident)? $(,)? }) => {
         impl $crate::Fields for $task {
             fn fields(&self) -> Vec<$crate::Field> {
                 #[allow(unused_imports)]
                 use $crate::Rule::*;
-                let Self { $($field),* } = self;
-                vec![$($crate::Field::new(stringify!($field), $rule, $field)),*]
+                let Self { $($field,)* $($shared)? } = self;
+                let own = [$($crate::Field::new(stringify!($field), $rule, $field)),*];
+                own.into_iter()$(.chain($crate::Fields::fields($shared)))?.collect()
             }
         }
     };

@@ -207,7 +207,7 @@ impl Kind for Mig {
         Target::of(step).insert_marked(mark, merged(body, self.changeable(project))).await.map(drop)
     }
 
-    async fn update(&self, _found: &Found<Self>, step: &Step<'_, Self>) -> Result<()> {
+    async fn update(&self, found: &Found<Self>, step: &Step<'_, Self>) -> Result<()> {
         let (project, mig) = (step.cloud, Target::of(step));
         let mut patch = json!({});
         if step.changed("distribution_shape") {
@@ -229,7 +229,12 @@ impl Kind for Mig {
                 try_join_all(some.iter().map(|name| relabel(step, name, labels))).await?;
             }
         }
-        if step.changed("size") {
+        // A growth that an autoscaler has overtaken would delete machines without a drain.
+        let is_overtaken = async || {
+            let now = number(&mig.get().await?["targetSize"]).unwrap_or(0);
+            anyhow::Ok(now >= self.size)
+        };
+        if step.changed("size") && (self.size < found.spec.size || !is_overtaken().await?) {
             mig.post_query("resize", "size", &self.size.to_string()).await?;
         }
         Ok(())

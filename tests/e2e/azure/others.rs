@@ -258,3 +258,20 @@ fn a_grant_made_again_by_hand_stands_in_for_ours_and_an_inherited_one_is_left() 
     world.delete();
     assert_eq!(one(&world, "roleAssignments", "")["properties"]["scope"], SUBSCRIPTION);
 }
+
+#[test]
+fn a_planned_growth_never_takes_back_what_an_autoscaler_added_meanwhile() {
+    let first = manifests("minSize: 2, maxSize: 9");
+    let world = running(&first);
+    let set = one(&world, "virtualMachineScaleSets", "");
+    // The new tag makes the scale set wait for its resource group, which is the first write.
+    let second = edited(&edited(&first, "minSize: 2", "minSize: 3"), "team: one", "team: two");
+    world.sandbox.set_faults(Faults { freeze_after_writes: Some(1), ..Faults::default() });
+    std::thread::scope(|scope| {
+        scope.spawn(|| world.converge(&second));
+        World::block_on(world.sandbox.frozen());
+        call(&world, "PATCH", id(&set), json!({"sku": {"capacity": 7}}));
+        world.sandbox.set_faults(Faults::default());
+    });
+    assert_eq!(all(&world, "scaleSetInstances").len(), 7);
+}

@@ -1,5 +1,7 @@
 //! Edits to the manifests, and edits by hand.
 
+use cloudup_sandbox::Faults;
+
 use super::*;
 use crate::harness::edited;
 
@@ -107,6 +109,24 @@ fn an_autoscalers_size_is_left_alone_within_the_bounds() {
     assert_eq!(sizes(&world), [7]);
     world.converge(&edited(&other_change, "maxSize: 10", "maxSize: 4"));
     assert_eq!(sizes(&world), [4]);
+}
+
+#[test]
+fn a_planned_growth_never_takes_back_what_an_autoscaler_added_meanwhile() {
+    let world = World::new();
+    let manifests = cluster("") + &group("nodes", "minSize: 2, maxSize: 10");
+    world.converge(&manifests);
+    let group = world.one("instanceGroupManagers", "nodes");
+    // The group waits for its new template, which is the first write.
+    let grown = edited(&manifests, "minSize: 2", "minSize: 3, rootVolumeSize: 50");
+    world.sandbox.set_faults(Faults { freeze_after_writes: Some(1), ..Faults::default() });
+    std::thread::scope(|scope| {
+        scope.spawn(|| world.converge(&grown));
+        World::block_on(world.sandbox.frozen());
+        world.compute("POST", &format!("{}/resize?size=7", path(&group["selfLink"])), json!(null));
+        world.sandbox.set_faults(Faults::default());
+    });
+    assert_eq!(sizes(&world), [7]);
 }
 
 #[test]

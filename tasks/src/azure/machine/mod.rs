@@ -1,6 +1,7 @@
 //! Standalone machines and scale sets.
 
 mod disks;
+mod fleet;
 mod hardware;
 mod identities;
 mod image;

@@ -2,13 +2,11 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use async_trait::async_trait;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use cloudup_clouds::azure::Id;
 use cloudup_engine::{
-    Auto, Field, Fields, Found, Holds, Kind, Lookup, Owner, Part, Rule, Step, Text, Usage,
-    WriteOnly,
+    Auto, Found, Holds, Kind, Lookup, Owner, Part, Rule, Step, Text, Usage, WriteOnly, fields,
 };
 use futures::future::try_join_all;
 use serde_json::{Value, json};
@@ -19,7 +17,7 @@ use super::{
 };
 use crate::azure::{
     Azure, Common,
-    cloud::{is_provisioned, written},
+    cloud::written,
     ids,
     interface::{ENDPOINTS, PRIMARY},
     json::{Json, choose},
@@ -58,43 +56,22 @@ pub struct ScaleSet {
     pub roll_hash: Option<String>,
 }
 
-impl Fields for ScaleSet {
-    fn fields(&self) -> Vec<Field> {
-        use Rule::{Refuse, Update};
-        let Self {
-            common,
-            size,
-            zones,
-            zone_balance,
-            fault_domains,
-            upgrade_mode,
-            machine,
-            identities,
-            network,
-            public_ip,
-            accelerated_networking,
-            user_data,
-            user_data_inputs,
-            roll_hash,
-        } = self;
-        let own = [
-            Field::new("size", Update, size),
-            Field::new("zones", Update, zones),
-            Field::new("zone_balance", Update, zone_balance),
-            Field::new("fault_domains", Refuse(NEW_GROUP), fault_domains),
-            Field::new("upgrade_mode", Update, upgrade_mode),
-            Field::new("machine", Update, machine),
-            Field::new("identities", Update, identities),
-            Field::new("network", Update, network),
-            Field::new("public_ip", Update, public_ip),
-            Field::new("accelerated_networking", Update, accelerated_networking),
-            Field::new("user_data", Update, user_data),
-            Field::new("user_data_inputs", Update, user_data_inputs),
-            Field::new("roll_hash", Update, roll_hash),
-        ];
-        own.into_iter().chain(common.fields()).collect()
-    }
-}
+fields!(ScaleSet {
+    size: Update,
+    zones: Update,
+    zone_balance: Update,
+    fault_domains: Refuse(NEW_GROUP),
+    upgrade_mode: Update,
+    machine: Update,
+    identities: Update,
+    network: Update,
+    public_ip: Update,
+    accelerated_networking: Update,
+    user_data: Update,
+    user_data_inputs: Update,
+    roll_hash: Update,
+    ..common
+});
 
 impl ScaleSet {
     /// The outputs in user data, whose fingerprint does not cover their values.
@@ -127,12 +104,20 @@ impl ScaleSet {
         }
     }
 
+    /// An autoscaler may have resized the set since the plan. Only a planned shrink may take
+    /// machines away, because only that has drained them.
+    fn capacity(&self, now: Option<u32>, step: &Step<'_, Self>) -> u32 {
+        let planned_from = step.snapshot().get::<Self>(step.name).map_or(0, |it| it.spec.size);
+        match now {
+            Some(now) if !step.changed("size") => now,
+            Some(now) if self.size > planned_from => now.max(self.size),
+            _ => self.size,
+        }
+    }
+
     /// Writes all that needs no request to work out.
     fn write(&self, body: &mut Value, accelerated: bool, step: &Step<'_, Self>) {
-        // An autoscaler may have resized the set since the plan.
-        if step.changed("size") || body.at("/sku/capacity").is_null() {
-            body.set("/sku/capacity", self.size);
-        }
+        body.set("/sku/capacity", self.capacity(body.number("/sku/capacity"), step));
         self.common.write(body, step);
         self.machine.write(body, PROFILE);
         self.identities.write(body);
@@ -184,36 +169,6 @@ impl ScaleSet {
         };
         written(id, cloud.client.write(id, merge).await?)?;
         Ok(Arc::default())
-    }
-
-    /// Raises the capacity from whatever it is now.
-    pub async fn grow(cloud: &Azure, name: &str, by: u32) -> Result<()> {
-        let id = cloud.id_of(ids::SCALE_SETS, name);
-        let set = cloud.client.get(&id).await?;
-        let size = set.and_then(|set| set.number("/sku/capacity"));
-        let size = size.with_context(|| format!("the scale set {name} no longer exists"))?;
-        let wanted = size.saturating_add(by);
-        // Never lower than it has become since, or Azure would delete machines without a drain.
-        let raise = |set: &Value| {
-            let capacity = set.number("/sku/capacity").unwrap_or_default();
-            (capacity < wanted || !is_provisioned(set))
-                .then(|| json!({"sku": {"capacity": wanted.max(capacity)}}))
-        };
-        Ok(cloud.client.patch(&id, raise).await?)
-    }
-
-    /// Why the last write failed, in Azure's words.
-    pub async fn failure(cloud: &Azure, name: &str) -> Result<Option<String>> {
-        let view =
-            cloud.client.get(&cloud.id_of(ids::SCALE_SETS, name).join("instanceView")).await?;
-        Ok(view.as_ref().and_then(instances::failure))
-    }
-
-    /// Azure lowers the capacity by as many.
-    pub async fn delete_instances(cloud: &Azure, instances: &[Id]) -> Result<()> {
-        try_join_all(instances.iter().map(|id| cloud.client.delete(id)).collect::<Vec<_>>())
-            .await?;
-        Ok(())
     }
 }
 

@@ -1,13 +1,11 @@
 //! A machine with a name of its own: a control-plane member, an API server or a bastion.
 
-use std::{future::ready, sync::Arc};
+use std::{collections::BTreeMap, future::ready, sync::Arc};
 
 use anyhow::Result;
 use async_trait::async_trait;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use cloudup_engine::{
-    Auto, Field, Fields, Found, Holds, Kind, Lookup, Ref, Rule, Step, Usage, WriteOnly,
-};
+use cloudup_engine::{Auto, Found, Holds, Kind, Lookup, Ref, Step, Usage, WriteOnly, fields};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -46,35 +44,18 @@ pub struct VirtualMachine {
     pub roll_hash: Option<String>,
 }
 
-impl Fields for VirtualMachine {
-    fn fields(&self) -> Vec<Field> {
-        use Rule::{AtCreation, Roll, Update};
-        let Self {
-            common,
-            zone,
-            machine,
-            interface,
-            accelerated_networking,
-            data_disk,
-            identity,
-            identities,
-            user_data,
-            roll_hash,
-        } = self;
-        let own = [
-            Field::new("zone", Roll, zone),
-            Field::new("machine", Roll, machine),
-            Field::new("interface", Roll, interface),
-            Field::new("accelerated_networking", AtCreation, accelerated_networking),
-            Field::new("data_disk", Roll, data_disk),
-            Field::new("identity", Update, identity),
-            Field::new("identities", Update, identities),
-            Field::new("user_data", AtCreation, user_data),
-            Field::new("roll_hash", AtCreation, roll_hash),
-        ];
-        own.into_iter().chain(common.fields()).collect()
-    }
-}
+fields!(VirtualMachine {
+    zone: Roll,
+    machine: Roll,
+    interface: Roll,
+    accelerated_networking: AtCreation,
+    data_disk: Roll,
+    identity: Update,
+    identities: Update,
+    user_data: AtCreation,
+    roll_hash: AtCreation,
+    ..common
+});
 
 impl VirtualMachine {
     fn read(machine: &Value, cloud: &Azure) -> Self {
@@ -179,10 +160,11 @@ impl Kind for VirtualMachine {
         let everywhere = cloud.subscription().child("providers", ids::MACHINES);
         let statuses = cloud.list(&everywhere, &[("statusOnly", "true")]);
         let (machines, statuses) = futures::try_join!(cloud.all(ids::MACHINES), statuses)?;
+        let views = statuses.iter().map(|it| (it.id(""), it.at("/properties/instanceView")));
+        let views: BTreeMap<_, _> = views.collect();
         let mut all = Vec::new();
         for machine in machines.iter() {
-            let status = statuses.iter().find(|status| status.id("") == machine.id(""));
-            let view = status.map_or(&Value::Null, |status| status.at("/properties/instanceView"));
+            let view = views.get(&machine.id("")).copied().unwrap_or(&Value::Null);
             let live = Arc::new(Instance::read(machine, view));
             let mut found = cloud.found(machine, Self::read(machine, cloud), live).await?;
             if found.is_ours() {
