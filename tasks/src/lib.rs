@@ -4,3 +4,4 @@ pub mod azure;
 pub mod cluster;
 pub mod gce;
 pub mod linode;
+pub mod owners;

@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 use cloudup_api::Document;
 use cloudup_engine::{Lifecycles, Owner, Snapshot};
 use cloudup_models::Ledger;
+use cloudup_tasks::owners;
 
 use crate::{Session, Survey};
 
@@ -58,7 +59,7 @@ pub(crate) fn refuse_namesakes(snapshot: &Snapshot, cluster: &str) -> Result<()>
     if snapshot.resources().any(|(_, owner, _)| *owner == Owner::Ours) {
         return Ok(());
     }
-    let kops = Owner::Foreign(format!("the kops cluster {cluster}"));
+    let kops = owners::kops_cluster(cluster);
     if let Some((key, ..)) = snapshot.resources().find(|(_, owner, _)| **owner == kops) {
         bail!(
             "{key} belongs to the kops cluster {cluster}, which cloudup leaves alone\n\
@@ -74,10 +75,6 @@ pub(crate) fn refuse_namesakes(snapshot: &Snapshot, cluster: &str) -> Result<()>
     }
 }
 
-fn namesakes<'a>(snapshot: &'a Snapshot, cluster: &str) -> impl Iterator<Item = &'a str> {
-    let prefix = format!("the cloudup cluster {cluster} (id ");
-    snapshot.resources().filter_map(move |(_, owner, _)| match owner {
-        Owner::Foreign(owner) => owner.strip_prefix(&prefix)?.strip_suffix(')'),
-        Owner::Ours => None,
-    })
+fn namesakes<'a>(snapshot: &'a Snapshot, cluster: &'a str) -> impl Iterator<Item = &'a str> {
+    snapshot.resources().filter_map(move |(_, owner, _)| owners::namesake(owner, cluster))
 }

@@ -7,6 +7,7 @@ use cloudup_engine::{Found, Holds, Key, Kind, Labels, Owner};
 use serde_json::Value;
 
 use super::{Azure, ResourceGroup, ids, json::Json};
+use crate::owners::{kops_cluster, other_cluster, stranger};
 
 /// cloudup keeps its own notes in tags that start with this.
 pub const RESERVED: &str = "cloudup-";
@@ -46,11 +47,9 @@ impl Azure {
             (Some(name), Some(id), _) if name == self.cluster.name && id == self.cluster.id => {
                 Owner::Ours
             }
-            (Some(name), Some(id), _) => {
-                Owner::Foreign(format!("the cloudup cluster {name} (id {id})"))
-            }
-            (.., Some(name)) => Owner::Foreign(format!("the kops cluster {name}")),
-            _ => Owner::Foreign("someone else".to_owned()),
+            (Some(name), Some(id), _) => other_cluster(name, id),
+            (.., Some(name)) => kops_cluster(name),
+            _ => stranger(),
         }
     }
 
@@ -70,7 +69,7 @@ impl Azure {
     pub(super) fn owner_by_description(&self, resource: &Value) -> Owner {
         match resource.text("/properties/description") == self.description() {
             true => Owner::Ours,
-            false => Owner::Foreign("someone else".to_owned()),
+            false => stranger(),
         }
     }
 

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
 use cloudup_clouds::azure::Id;
-use cloudup_engine::{Found, Kind, Labels, Owner, Phase, Ref, Step, fields};
+use cloudup_engine::{Found, Kind, Labels, Phase, Ref, Step, fields};
 use futures::{future::try_join_all, try_join};
 use serde_json::Value;
 
@@ -13,6 +13,7 @@ use super::{
     mark::{KOPS, labels_of, tag},
     tagged::{merged_labels, region_of},
 };
+use crate::owners::stranger;
 
 pub struct ResourceGroup {
     pub region: String,
@@ -100,7 +101,7 @@ impl Kind for OtherResource {
     async fn list(cloud: &Azure) -> Result<Vec<Found<Self>>> {
         let found = |id: Id| {
             let spec = Self { resource_group: Ref::named(&id.resource_group().to_lowercase()) };
-            Found::new(short_name(&id), spec, (), Owner::Foreign("someone else".to_owned()))
+            Found::new(short_name(&id), spec, (), stranger())
         };
         Ok(of_other_types(cloud).await?.into_iter().map(found).collect())
     }

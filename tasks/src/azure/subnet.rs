@@ -15,6 +15,7 @@ use super::{
     ids,
     json::{Json, link},
 };
+use crate::owners::stranger;
 
 pub(super) const READ_ONLY: &[&str] = &[
     "ipConfigurations",
@@ -112,7 +113,7 @@ impl Kind for Subnet {
                 let owner = match id.name().to_lowercase().starts_with(&cloud.cluster.prefix) {
                     true if is_ours(network) => Owner::Ours,
                     true => cloud.owner(group.unwrap_or(network)),
-                    false => Owner::Foreign("someone else".to_owned()),
+                    false => stranger(),
                 };
                 all.push(Found::new(cloud.child_name(&id), Self::read(subnet, cloud), (), owner));
             }

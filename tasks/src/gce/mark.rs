@@ -7,6 +7,8 @@ use cloudup_engine::Owner;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::owners::{other_cluster, stranger};
+
 /// Starts the keys of the labels that cloudup sets for itself.
 pub const LABEL_PREFIX: &str = "cloudup-";
 pub(super) const CLUSTER_LABEL: &str = "cloudup-cluster";
@@ -76,13 +78,12 @@ impl Identity {
     }
 
     pub(super) fn owner(&self, mark: &Mark) -> Owner {
-        let (cluster, id) = (mark.cluster.escape_debug(), mark.id.escape_debug());
         if mark.cloudup == 0 {
-            Owner::Foreign("someone else".into())
+            stranger()
         } else if mark.prefix == self.prefix && mark.id == self.id {
             Owner::Ours
         } else {
-            Owner::Foreign(format!("the cloudup cluster {cluster} (id {id})"))
+            other_cluster(&mark.cluster, &mark.id)
         }
     }
 

@@ -7,7 +7,8 @@ use cloudup_engine::{Found, Kind, Owner, Step, Text, fields};
 use futures::future::try_join_all;
 use serde_json::json;
 
-use super::{Account, mark::stranger};
+use super::Account;
+use crate::owners::stranger;
 
 /// Linode rounds a TTL up to one of a few values. This is one of them.
 const TTL: u32 = 120;

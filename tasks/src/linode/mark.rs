@@ -6,6 +6,8 @@ use std::collections::BTreeMap;
 
 use cloudup_engine::{Found, Kind, Labels, Owner, Step};
 
+use crate::owners::{kops_cluster, other_cluster, stranger};
+
 pub const LONGEST_TAG: usize = 50;
 const OWN: &str = "cloudup-";
 const KOPS_CLUSTER: &str = "kops.k8s.io/cluster:";
@@ -71,9 +73,7 @@ impl Mark {
                     None => other_cluster(&self.cluster, &id),
                 }
             }
-            (None, Some(name)) => {
-                Owner::Foreign(format!("the kops cluster {}", name.escape_debug()))
-            }
+            (None, Some(name)) => kops_cluster(name),
             (None, None) => stranger(),
         }
     }
@@ -136,18 +136,6 @@ pub(super) fn claimed<T: Kind>(found: Found<T>, evidence: Option<String>) -> Fou
         Some(_) if !found.is_ours() => Found { owner: Owner::Ours, evidence, ..found },
         _ => found,
     }
-}
-
-pub(super) fn stranger() -> Owner {
-    Owner::Foreign("someone else".to_owned())
-}
-
-fn other_cluster(name: &str, id: &str) -> Owner {
-    Owner::Foreign(format!(
-        "the cloudup cluster {} (id {})",
-        name.escape_debug(),
-        id.escape_debug()
-    ))
 }
 
 fn as_tag((key, value): (&String, &String)) -> String {

@@ -7,7 +7,8 @@ use cloudup_engine::{Found, Kind, Owner, Phase, Ref, Step, fields};
 use ipnet::{Ipv4AddrRange, Ipv4Net};
 use serde_json::json;
 
-use super::{Account, Instance, NodeBalancer, Vpc, account::VPCS, mark::stranger};
+use super::{Account, Instance, NodeBalancer, Vpc, account::VPCS};
+use crate::owners::stranger;
 
 /// A machine can stay in its subnet for a while after its deletion was answered.
 const RELEASE: Duration = Duration::from_secs(300);
