@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, net::Ipv4Addr};
 use cloudup_api::{Cloud, Config, SubnetType};
 use cloudup_clouds::azure::Id;
 use cloudup_engine::{Graph, Ref};
-use cloudup_tasks::azure::{NatGateway, PublicIp, Subnet, Tagged, VirtualNetwork};
+use cloudup_tasks::azure::{NatGateway, PublicIp, ScaleSet, Subnet, Tagged, VirtualNetwork};
 use ipnet::IpNet;
 
 use super::{Place, existing_network, firewall::Firewall, resource_group};
@@ -40,7 +40,8 @@ pub fn build(place: &Place<'_>, graph: &mut Graph) -> Network {
             continue;
         }
         let is_private = subnet.kind == SubnetType::Private
-            || config.groups.iter().any(|group| group.subnet == subnet.name && !group.public_ip);
+            || config.groups.iter().any(|group| group.subnet == subnet.name && !group.public_ip)
+            || still_needs_nat(place, &reference);
         let nat_gateway = (is_private && !subnet.external_egress).then(|| {
             let gateway = nat.get_or_insert_with(|| {
                 let address = Some(place.add("nat", PublicIp {}, graph));
@@ -58,6 +59,16 @@ pub fn build(place: &Place<'_>, graph: &mut Graph) -> Network {
         graph.add(reference.name(), task);
     }
     network
+}
+
+/// Held and stale machines keep their way out until they are gone.
+fn still_needs_nat(place: &Place<'_>, subnet: &Ref<Subnet>) -> bool {
+    let snapshot = place.context.snapshot;
+    let found = snapshot.get::<Subnet>(subnet.name()).filter(|it| it.spec.nat_gateway.is_some());
+    let Some(range) = found.and_then(|found| found.spec.cidr) else { return false };
+    let machines = snapshot.ours::<ScaleSet>().flat_map(|set| set.live.iter());
+    let private = machines.filter(|machine| machine.public_address.is_none());
+    private.filter_map(|machine| machine.internal_address).any(|address| range.contains(&address))
 }
 
 /// The name under which an existing network is found.

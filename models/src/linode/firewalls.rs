@@ -55,7 +55,7 @@ pub(super) fn add(context: &Context<'_>, graph: &mut Graph) {
 pub(super) fn add_rules(context: &Context<'_>, all: &Access, graph: &mut Graph) -> Result<()> {
     let config = context.config;
     let network = Network::build(context, &mut Graph::default())?;
-    let subnets = ranges(network.ranges().map(IpNet::V4));
+    let subnets = ranges(network.ranges(context.snapshot).map(IpNet::V4));
     let between_clouds = bootstrap::openings(context, Cloud::Linode, all);
     for (firewall, role) in wanted(context) {
         let mut rules = Rules::default();

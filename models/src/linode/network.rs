@@ -7,8 +7,8 @@ use std::{
 
 use anyhow::{Context as _, Result, bail};
 use cloudup_api::{Cloud, Group};
-use cloudup_engine::{Found, Graph, Ref, Text};
-use cloudup_tasks::linode::{Catalog, Subnet, Vpc};
+use cloudup_engine::{Found, Graph, Ref, Snapshot, Text};
+use cloudup_tasks::linode::{Catalog, Instance, Subnet, Vpc};
 use ipnet::{IpNet, Ipv4Net};
 
 use crate::Context;
@@ -58,8 +58,13 @@ impl Network {
         [("vpcNames", first.vpc.name().into()), ("subnetNames", subnets)].into()
     }
 
-    pub fn ranges(&self) -> impl Iterator<Item = Ipv4Net> {
-        self.0.values().map(|place| place.cidr)
+    /// With those of subnets that the manifests have dropped, while held or stale machines run there.
+    pub fn ranges(&self, snapshot: &Snapshot) -> impl Iterator<Item = Ipv4Net> {
+        let in_use = snapshot.ours::<Instance>().filter_map(|it| it.spec.subnet.as_ref());
+        let in_use = BTreeSet::from_iter(in_use).into_iter();
+        let in_use = in_use.filter_map(|subnet| snapshot.get::<Subnet>(subnet.name()));
+        let near = in_use.filter(|it| self.0.values().any(|place| place.vpc == it.spec.vpc));
+        self.0.values().map(|place| place.cidr).chain(near.map(|it| it.spec.cidr))
     }
 }
 

@@ -153,6 +153,20 @@ fn what_azure_cannot_change_is_refused_before_any_write() {
 }
 
 #[test]
+fn the_nat_stays_for_machines_that_are_held_or_not_yet_rolled() {
+    let nodes = |is_public: bool| manifests(&format!("minSize: 1, associatePublicIp: {is_public}"));
+    let (private, public) = (nodes(false), nodes(true));
+    let world = running(&private);
+    for manifests in [private.rsplit_once("---").unwrap().0, &public] {
+        world.update(manifests, "--yes").ok();
+        assert_eq!(all(&world, "natGateways").len(), 1);
+    }
+    roll(&world, "--yes").ok();
+    world.converge(&public);
+    assert!(all(&world, "natGateways").is_empty());
+}
+
+#[test]
 fn the_longest_names_fit_and_stay_distinct() {
     let long = "a".repeat(60);
     let groups =

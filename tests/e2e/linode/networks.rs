@@ -79,6 +79,28 @@ fn a_subnet_with_machines_cannot_change_its_range() {
 }
 
 #[test]
+fn a_dropped_subnet_is_admitted_until_its_last_machine_is_rolled() {
+    let world = World::new();
+    let nodes_in = |subnet: &str, cidr: &str| {
+        let added =
+            format!("24}}\n  - {{name: {subnet}, region: us-ord, type: Public, cidr: {cidr}}}\n");
+        edited(
+            &edited(CLUSTER, "24}\n", &added),
+            "  subnets: [main]",
+            &format!("  subnets: [{subnet}]"),
+        )
+    };
+    let admits_old = || rules(&world, "servers").concat().contains("10.0.64.0/24");
+    world.converge(&nodes_in("old", "10.0.64.0/24"));
+    let moved = nodes_in("new", "10.0.65.0/24");
+    world.update(&moved, "--yes").ok();
+    assert!(admits_old());
+    world.run("rolling-update cluster lin.example.com --yes").ok();
+    world.converge(&moved);
+    assert!(!admits_old());
+}
+
+#[test]
 fn an_existing_vpc_is_used_and_left_as_it_was() {
     let world = World::new();
     let subnets = json!([{"label": "apps", "ipv4": "10.9.0.0/24"}]);
