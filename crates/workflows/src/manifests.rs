@@ -13,6 +13,8 @@ pub struct Manifests {
     pub wanted: Vec<Document>,
     /// Stored groups that are no longer wanted. They stay stored until they are pruned.
     left_out: Vec<Manifest>,
+    /// The names of those that cannot stay, as when their subnet is gone too.
+    misfits: Vec<String>,
 }
 
 impl Manifests {
@@ -36,7 +38,27 @@ impl Manifests {
         }
         let mut wanted = given.to_vec();
         wanted.extend(parse_stored(&kept)?);
-        Ok(Self { wanted, left_out })
+        Ok(Self { wanted, left_out, misfits: Vec::new() })
+    }
+
+    /// Keeps the stored manifests valid, since every later command reads them. The wanted ones
+    /// must be valid already.
+    pub(crate) fn forget_misfits(&mut self) {
+        while !self.left_out.is_empty() {
+            let groups = cloudup_api::parse(&sources(&self.left_out));
+            let all = groups.map(|groups| [self.wanted.clone(), groups].concat());
+            let Err(problems) = all.and_then(|all| cloudup_api::resolve(&all)) else { return };
+            let blamed: BTreeSet<&str> = problems.0.iter().map(|it| &*it.place.file).collect();
+            let is_blamed = |group: &Manifest| blamed.contains(&*source_name(group));
+            let blames_no_group = !self.left_out.iter().any(is_blamed);
+            let misfits = self.left_out.extract_if(.., |it| blames_no_group || is_blamed(it));
+            self.misfits.extend(misfits.map(|group| group.name));
+        }
+    }
+
+    pub(crate) fn warnings(&self) -> impl Iterator<Item = String> {
+        let why = "no longer fits the Cluster, so only the history keeps its manifest";
+        self.misfits.iter().map(move |group| format!("group {group} {why}"))
     }
 
     pub fn has_cluster(&self) -> bool {
@@ -56,11 +78,16 @@ pub fn storable(document: &Document) -> Manifest {
 }
 
 pub fn parse_stored<'a>(stored: impl IntoIterator<Item = &'a Manifest>) -> Result<Vec<Document>> {
-    let source = |Manifest { kind, name, text }: &Manifest| {
-        Source::new(format!("stored {kind}/{name}"), text)
-    };
-    let sources: Vec<Source> = stored.into_iter().map(source).collect();
+    let sources = sources(stored);
     Ok(if sources.is_empty() { Vec::new() } else { cloudup_api::parse(&sources)? })
+}
+
+fn sources<'a>(stored: impl IntoIterator<Item = &'a Manifest>) -> Vec<Source> {
+    stored.into_iter().map(|it| Source::new(source_name(it), &it.text)).collect()
+}
+
+fn source_name(stored: &Manifest) -> String {
+    format!("stored {}/{}", stored.kind, stored.name)
 }
 
 /// Either the given or the stored Cluster is enough to protect it.

@@ -38,6 +38,10 @@ pub async fn reconcile<N: Narrator>(
     if is_new {
         return Ok(());
     }
+    // By name, because a roll reads the store, which also has the groups that are held.
+    let wanted = Intent::new(session, update, &writer.state().await)?.options.groups;
+    let groups = if roll.groups.is_empty() { Vec::from_iter(wanted) } else { roll.groups.clone() };
+    let roll = &roll::Request { groups, ..roll.clone() };
     if replace(session, writer, &roll::Request { roles, ..roll.clone() }, narrator)
         .await?
         .has_work()

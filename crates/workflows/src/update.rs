@@ -66,11 +66,12 @@ pub struct Planned {
 
 impl Intent {
     pub fn new(session: &Session, request: &Request, state: &State) -> Result<Self> {
-        let manifests = Manifests::merge(&request.documents, request.is_whole, state)?;
+        let mut manifests = Manifests::merge(&request.documents, request.is_whole, state)?;
         if !manifests.has_cluster() {
             return Err(session.not_found(&request.cluster));
         }
         let config = cloudup_api::resolve(&manifests.wanted)?;
+        manifests.forget_misfits();
         let mut ledger = state.ledger()?.unwrap_or_else(new_ledger);
         cloudup_models::record_intent(&config, &mut ledger)?;
         let options = PlanOptions {
@@ -108,6 +109,7 @@ impl Intent {
         }
         planned.plan.stale = roll::stale_machines(&planned);
         planned.plan.warnings.extend(held_back);
+        planned.plan.warnings.extend(planned.intent.manifests.warnings());
         planned.plan.warnings.extend(planned.survey.refusals(&planned.intent.config).await);
         Ok(planned)
     }
@@ -226,6 +228,7 @@ pub fn selected_groups(
             format!("there is no instance group {name}\nhelp: the cluster has {known}")
         })?;
     }
+    let names = BTreeSet::from_iter(names);
     let selected = config.groups.iter().filter(|group| {
         (names.is_empty() || names.contains(&group.name))
             && (roles.is_empty() || roles.contains(&group.role))

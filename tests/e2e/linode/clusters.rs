@@ -87,6 +87,34 @@ fn a_forgotten_group_keeps_its_machines_and_their_firewall_until_pruned() {
 }
 
 #[test]
+fn reconcile_rolls_around_a_held_group() {
+    let world = World::new();
+    world.converge(CLUSTER);
+    let (control, held) =
+        (first(&world, "instances", "control"), labelled(&world, "instances", "nodes"));
+    let (without, _) = CLUSTER.rsplit_once("---").unwrap();
+    world.write("next.yaml", edited(without, "1.34.1", "1.34.2"));
+    world.run("reconcile cluster -f next.yaml --yes").ok();
+    assert_ne!(first(&world, "instances", "control")["id"], control["id"]);
+    assert_eq!(labelled(&world, "instances", "nodes"), held);
+}
+
+#[test]
+fn a_group_that_is_left_out_with_its_subnet_is_held_and_the_stored_manifests_stay_usable() {
+    let world = World::new();
+    let subnet = "24}\n  - {name: old, region: us-ord, type: Public, cidr: 10.0.64.0/24}\n";
+    let old = crate::azure::group("old", "role: Node, minSize: 1, subnets: [old]");
+    world.converge(&(edited(CLUSTER, "24}\n", subnet) + &old));
+    let (without_nodes, _) = CLUSTER.rsplit_once("---").unwrap();
+    world.update(without_nodes, "--yes").ok().says("group old no longer fits");
+    world.run("export kubeconfig lin.example.com").ok();
+    world.run("update cluster lin.example.com --yes").ok().says("2 held");
+    assert_eq!(all(&world, "instances").len(), 4);
+    world.run("update cluster lin.example.com --yes --prune").ok();
+    assert_eq!(all(&world, "instances").len(), 3, "the group that still fits is still stored");
+}
+
+#[test]
 fn long_names_fit_linodes_labels_and_tags() {
     let (world, long) = (World::new(), "a".repeat(60));
     let manifests = nodes_with("linode: {placementGroup: {}, volumes: [{name: cache, size: 10}]}")

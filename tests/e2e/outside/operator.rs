@@ -156,6 +156,11 @@ fn under_manual_approval_only_the_approved_plan_runs_and_held_steps_wait() {
     fleet.kubectl(&format!("delete -n team {NODES} --wait=false"));
     fleet.wait_for(CLUSTER, "Held");
     fleet.wait_for(NODES, "Deleting");
+    // The held group neither rolls nor keeps the control plane from rolling.
+    let before = in_cloud(&fleet, "instances");
+    fleet.patch(CLUSTER, json!({"kubelet": {"maxPods": 50}}));
+    fleet.wait_for(CLUSTER, "Held");
+    assert_eq!(in_cloud(&fleet, "instances").iter().filter(|it| before.contains(it)).count(), 2);
     assert_eq!(in_cloud(&fleet, "instances").len(), 3);
     fleet.patch(CLUSTER, json!({"operator": {"prune": true}, "deletionProtection": true}));
     fleet.kubernetes.wait_until("the group is gone", || fleet.all("instancegroups").len() == 1);

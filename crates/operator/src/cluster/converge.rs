@@ -32,7 +32,7 @@ struct Wish<'a> {
 enum Next {
     Rest(Ending),
     Apply(Verdict),
-    Replace(Verdict, Choice),
+    Replace(Verdict, Box<roll::Request>),
 }
 
 impl Pass<'_> {
@@ -62,13 +62,13 @@ impl Pass<'_> {
             let (next, _) = self.look(&wish, intent, state).await?;
             match next {
                 Next::Rest(ending) => return Ok(ending),
-                Next::Replace(verdict, choice) => replacing = Some((verdict, choice)),
+                Next::Replace(verdict, request) => replacing = Some((verdict, request)),
                 Next::Apply(_) => {}
             }
         }
         let writer = session.lock(&wish.request.cluster, "operator").await?;
         let outcome = match replacing {
-            Some((verdict, choice)) => self.replace(session, &writer, verdict, choice).await,
+            Some((verdict, request)) => self.replace(session, &writer, verdict, &request).await,
             None => self.apply(&wish, &writer).await,
         };
         writer.finish(outcome).await
@@ -94,12 +94,10 @@ impl Pass<'_> {
         session: &Session,
         writer: &Writer,
         verdict: Verdict,
-        choice: Choice,
+        request: &roll::Request,
     ) -> Result<Ending> {
         self.report(&verdict).await?;
-        let request =
-            roll::Request { cluster: self.cluster.name_any(), choice, ..Default::default() };
-        let inspection = roll::inspect(session, &request, &writer.state().await).await?;
+        let inspection = roll::inspect(session, request, &writer.state().await).await?;
         inspection.roll(session, writer, &()).await?;
         Ok(Ending::Unsettled(verdict))
     }
@@ -122,15 +120,21 @@ impl Pass<'_> {
         let is_applied = is_stored && inspection.groups.iter().all(|group| group.is_applied);
         let waiting = self.judge_approval(&wish.request, has_steps, inspection.has_work());
         let summary = self.status.plan.as_ref().map_or("storing the manifests", |it| &it.summary);
+        let roll = |choice, groups| {
+            let cluster = wish.request.cluster.clone();
+            Box::new(roll::Request { cluster, choice, groups, ..Default::default() })
+        };
         let next = match (waiting, self.deleted_machine()) {
             (None, _) if has_steps || !is_applied => Next::Apply(Verdict::no("Applying", summary)),
             (_, Some(machine)) => Next::Replace(
                 Verdict::no("Replacing", &machine),
-                Choice::One { machine, surge: true },
+                roll(Choice::One { machine, surge: true }, Vec::new()),
             ),
             (Some(waiting), None) => Next::Rest(Ending::Settled(waiting)),
             (None, None) if inspection.has_work() => {
-                Next::Replace(Verdict::no("Rolling", summary), Choice::Stale)
+                // By name, because a roll reads the store, which also has the groups that are held.
+                let wanted = inspection.config().groups.iter().map(|it| it.name.clone()).collect();
+                Next::Replace(Verdict::no("Rolling", summary), roll(Choice::Stale, wanted))
             }
             (None, None) => Next::Rest(self.at_rest(missing)),
         };
