@@ -1,4 +1,4 @@
-//! A local copy of one kind, which can also be asked for one cluster's objects.
+//! A local copy of one kind, which can also be asked for one cluster's or group's objects.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -27,11 +27,18 @@ pub enum Change<K> {
     Everything,
 }
 
+/// An object's instance group, and its name.
+type Entry = (String, String);
+
+fn entry(object: &impl Object) -> Entry {
+    (object.instance_group(), object.name_any())
+}
+
 #[derive(Clone)]
 pub struct Cache<K: Object> {
     pub store: Store<K>,
-    /// Can still name an object that has left the cluster, so readers check.
-    names: Arc<Mutex<HashMap<ObjectRef<Cluster>, BTreeSet<String>>>>,
+    /// Can still name an object that has left the cluster or the group, so readers check.
+    names: Arc<Mutex<HashMap<ObjectRef<Cluster>, BTreeSet<Entry>>>>,
 }
 
 impl<K: Object> Cache<K> {
@@ -59,7 +66,7 @@ impl<K: Object> Cache<K> {
         let old = match &event {
             Event::Apply(object) | Event::InitApply(object) => {
                 if let Some(cluster) = cluster_of(object) {
-                    lock(&self.names).entry(cluster).or_default().insert(object.name_any());
+                    lock(&self.names).entry(cluster).or_default().insert(entry(object));
                 }
                 self.store.get(&ObjectRef::from_obj(object))
             }
@@ -72,7 +79,7 @@ impl<K: Object> Cache<K> {
                 if let Some(cluster) = cluster_of(&old) {
                     lock(&self.names)
                         .entry(cluster)
-                        .and_modify(|names| _ = names.remove(&old.name_any()));
+                        .and_modify(|names| _ = names.remove(&entry(&old)));
                 }
                 Some(Change::One { old: Some(Arc::new(old)), new: None })
             }
@@ -81,14 +88,27 @@ impl<K: Object> Cache<K> {
         }
     }
 
-    /// The objects whose label names this cluster, by name.
+    /// The objects whose label names this cluster, by group and name.
     pub fn of(&self, cluster: &ObjectRef<Cluster>) -> Vec<Arc<K>> {
+        self.find(cluster, None)
+    }
+
+    pub fn of_group(&self, cluster: &ObjectRef<Cluster>, group: &str) -> Vec<Arc<K>> {
+        self.find(cluster, Some(group))
+    }
+
+    fn find(&self, cluster: &ObjectRef<Cluster>, only: Option<&str>) -> Vec<Arc<K>> {
         let namespace = cluster.namespace.as_deref().unwrap_or_default();
         let names = lock(&self.names);
-        let named = names.get(cluster).into_iter().flatten();
-        let objects =
-            named.filter_map(|name| self.store.get(&ObjectRef::new(name).within(namespace)));
-        objects.filter(|object| cluster_of(&**object).as_ref() == Some(cluster)).collect()
+        let Some(entries) = names.get(cluster) else { return Vec::new() };
+        let entries = entries.range((only.unwrap_or_default().to_owned(), String::new())..);
+        let entries = entries.take_while(|(group, _)| only.is_none_or(|only| only == group));
+        let current = |(group, name): &Entry| {
+            let object = self.store.get(&ObjectRef::new(name).within(namespace))?;
+            let is_in_cluster = cluster_of(&*object).as_ref() == Some(cluster);
+            (is_in_cluster && object.instance_group() == *group).then_some(object)
+        };
+        entries.filter_map(current).collect()
     }
 }
 

@@ -8,7 +8,7 @@ use std::{
 
 use futures::channel::mpsc::UnboundedSender;
 use kube::{
-    Client, ResourceExt,
+    Client,
     runtime::{events::Recorder, reflector::ObjectRef},
 };
 use tokio_util::sync::CancellationToken;
@@ -19,7 +19,7 @@ use crate::{
     conditions::Verdict,
     health::Metrics,
     objects::Object,
-    resources::{Cluster, GROUP_LABEL, InstanceGroup, Machine, MachineStatus},
+    resources::{Cluster, InstanceGroup, Machine, MachineStatus},
     wake::Wake,
 };
 
@@ -109,19 +109,13 @@ impl Fleet {
             }
             Wake::GroupNamed(cluster, name) => self.groups.wake_each(self.group(&cluster, &name)),
             Wake::MachinesOf(cluster, name) => {
-                self.machines.wake_each(self.machines_of(&cluster, &name))
+                self.machines.wake_each(self.machines.cache.of_group(&cluster, &name))
             }
         }
     }
 
     pub fn group(&self, cluster: &ObjectRef<Cluster>, name: &str) -> Option<Arc<InstanceGroup>> {
-        self.groups.cache.of(cluster).into_iter().find(|group| group.group_name() == name)
-    }
-
-    pub fn machines_of(&self, cluster: &ObjectRef<Cluster>, group: &str) -> Vec<Arc<Machine>> {
-        let mut machines = self.machines.cache.of(cluster);
-        machines.retain(|machine| machine.labels().get(GROUP_LABEL).is_some_and(|it| it == group));
-        machines
+        self.groups.cache.of_group(cluster, name).into_iter().next()
     }
 
     pub fn seen(&self, cluster: &ObjectRef<Cluster>) -> Option<Arc<Seen>> {

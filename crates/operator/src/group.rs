@@ -27,7 +27,8 @@ pub async fn reconcile(group: Arc<InstanceGroup>, fleet: &Fleet) -> Result<bool>
     }
 
     let old = group.status.clone().unwrap_or_default();
-    let machines = cluster.as_ref().map(|it| fleet.machines_of(it, &name)).unwrap_or_default();
+    let machines = cluster.as_ref().map(|it| fleet.machines.cache.of_group(it, &name));
+    let machines = machines.unwrap_or_default();
     let statuses = || machines.iter().filter_map(|machine| machine.status.as_ref());
     let count = |test: fn(&MachineStatus) -> bool| statuses().filter(|it| test(it)).count();
     let mut status = GroupStatus {

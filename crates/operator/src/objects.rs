@@ -11,6 +11,8 @@ use kube::{
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
 
+use crate::resources::{Cluster, GROUP_LABEL, InstanceGroup, Machine};
+
 pub const MANAGER: &str = "cloudup-operator";
 pub const FINALIZER: &str = "cloudup.dev/operator";
 
@@ -23,11 +25,19 @@ pub trait Object:
     + Sync
     + 'static
 {
+    /// The instance group that it is, or is part of.
+    fn instance_group(&self) -> String {
+        self.labels().get(GROUP_LABEL).cloned().unwrap_or_default()
+    }
 }
 
-impl Object for crate::resources::Cluster {}
-impl Object for crate::resources::InstanceGroup {}
-impl Object for crate::resources::Machine {}
+impl Object for Cluster {}
+impl Object for Machine {}
+impl Object for InstanceGroup {
+    fn instance_group(&self) -> String {
+        self.group_name()
+    }
+}
 
 pub fn api_of<K: Object>(client: &Client, object: &K) -> Api<K> {
     Api::namespaced(client.clone(), &object.namespace().unwrap_or_default())

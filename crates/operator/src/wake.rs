@@ -1,9 +1,12 @@
 //! Which change wakes which objects. Status is compared only where a rule names its fields, so
 //! that the operator's own writes do not come back to it.
 
-use kube::{Resource, ResourceExt, runtime::reflector::ObjectRef};
+use kube::{Resource, runtime::reflector::ObjectRef};
 
-use crate::resources::{Cluster, GROUP_LABEL, InstanceGroup, Machine, cluster_of, is_deleting};
+use crate::{
+    objects::Object,
+    resources::{Cluster, InstanceGroup, Machine, cluster_of, is_deleting},
+};
 
 /// The fields of a group that change no machine that it already has.
 const NOT_THE_MODEL: [&str; 6] =
@@ -69,8 +72,7 @@ pub fn after_machine(old: Option<&Machine>, new: Option<&Machine>) -> Vec<Wake> 
     };
     let mut woken = Vec::new();
     if counted(old) != counted(new) {
-        let group = machine.labels().get(GROUP_LABEL).cloned().unwrap_or_default();
-        woken.push(Wake::GroupNamed(cluster.clone(), group));
+        woken.push(Wake::GroupNamed(cluster.clone(), machine.instance_group()));
     }
     match new {
         Some(new) if is_deleting(new) && is_touched(old, Some(new)) => {

@@ -68,15 +68,17 @@ pub async fn undone_edits(
     Ok(undone.collect())
 }
 
-fn undone_in(document: &Document, revisions: &[Revision], me: &str) -> Vec<String> {
+fn undone_in<'a>(document: &Document, revisions: &'a [Revision], me: &str) -> Vec<String> {
     let Document { kind, name, .. } = document;
     let wanted = fields(document);
     let stored = |revision: &Revision| match revision.manifest(kind.as_str(), name) {
         Some(manifest) => parse_stored([manifest]).ok()?.first().map(fields),
         None => Some(Fields::new()),
     };
+    let text = |it: &'a Revision| it.manifest(kind.as_str(), name).map(|it| &it.text);
+    let edits = revisions.iter().dedup_by(|one, next| text(one) == text(next)).collect_vec();
     // A revision that this cloudup cannot read ends the search.
-    let versions = revisions.iter().rev().map_while(|it| Some((it, stored(it)?))).collect_vec();
+    let versions = edits.into_iter().rev().map_while(|it| Some((it, stored(it)?))).collect_vec();
     let mut settled = BTreeSet::new();
     let mut warnings = Vec::new();
     for ((revision, after), (_, before)) in versions.iter().tuple_windows() {

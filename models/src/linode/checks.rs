@@ -24,8 +24,8 @@ pub(super) fn check(context: &Context<'_>, graph: &mut Graph) -> Result<(), Prob
         for group in config.groups_in(Cloud::Linode) {
             problems.extend(machine_type(catalog, group).into_iter().chain(image(catalog, group)));
             problems.extend(capabilities(catalog, group));
-            problems.extend(placement(config, catalog, group));
         }
+        problems.extend(placements(config, catalog));
     }
     Problems::or(problems, ())
 }
@@ -160,13 +160,18 @@ fn capabilities(catalog: &Catalog, group: &Group) -> Vec<Problem> {
     lacking.map(problem).collect()
 }
 
-fn placement(config: &Config, catalog: &Catalog, group: &Group) -> Option<Problem> {
-    let name = placement_name(group)?;
+fn placements(config: &Config, catalog: &Catalog) -> Vec<Problem> {
+    let named = config.groups_in(Cloud::Linode).filter_map(|it| Some((placement_name(it)?, it)));
+    let shared = named.into_group_map().into_values();
+    shared.filter_map(|groups| placement(catalog, &groups)).sorted().collect()
+}
+
+/// For the groups that share one placement group.
+fn placement(catalog: &Catalog, sharing: &[&Group]) -> Option<Problem> {
+    let group = sharing.first()?;
     let limit =
         catalog.region(&group.region)?.placement_group_limits.as_ref()?.maximum_linodes_per_pg?;
-    let sharing =
-        config.groups_in(Cloud::Linode).filter(|it| placement_name(it).as_ref() == Some(&name));
-    let members: u32 = sharing.map(|group| group.min_size).sum();
+    let members: u32 = sharing.iter().map(|group| group.min_size).sum();
     (members > limit).then(|| {
         let message = format!(
             "a placement group in {} holds {limit} machines, and this one needs {members}",

@@ -1,7 +1,9 @@
+use kube::ResourceExt;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::resources::GROUP_LABEL;
 
 fn object<K: DeserializeOwned + Resource<DynamicType = ()>>(name: &str, spec: Value) -> K {
     let labels = json!({"kops.k8s.io/cluster": "prod", GROUP_LABEL: "nodes"});
