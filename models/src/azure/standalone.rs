@@ -6,7 +6,8 @@ use anyhow::Result;
 use cloudup_api::{Cloud, Group, LoadBalancerType, Role};
 use cloudup_engine::{Auto, Graph, Ref, Text, WriteOnly};
 use cloudup_tasks::azure::{
-    Disk, Frontend, LastingDisk, LoadBalancer, NetworkInterface, PublicIp, Tagged, VirtualMachine,
+    Disk, Frontend, Identity, LastingDisk, LoadBalancer, NetworkInterface, PublicIp, Tagged,
+    VirtualMachine,
 };
 
 use super::{
@@ -54,44 +55,54 @@ pub fn build(
         bastion: with(Role::Bastion).find_map(|seat| seat.public.clone()),
         ..Access::default()
     };
+    let site = Site {
+        machine: None,
+        api_address: control_plane.unwrap_or(&access).api_address.clone().unwrap_or_default(),
+        members: with(Role::ControlPlane).map(|seat| seat.internal.clone()).collect(),
+        data_device: None,
+        join: Join::Lasting,
+    };
     for seat in &seats {
-        let Seat { group, slot, .. } = seat;
-        let data_disk = etcd_disk(place, seat, graph);
-        let site = Site {
-            machine: Some(slot.name.clone()),
-            api_address: control_plane.unwrap_or(&access).api_address.clone().unwrap_or_default(),
-            members: with(Role::ControlPlane).map(|seat| seat.internal.clone()).collect(),
-            data_device: data_disk
-                .as_ref()
-                .map(|it| format!("/dev/disk/azure/scsi1/lun{}", it.lun)),
-            join: Join::Lasting,
-        };
-        let disk_id = data_disk.as_ref().map(|it| it.disk.output("id"));
-        let task = VirtualMachine {
-            common: place.common(Some(group)),
-            zone: zone_number(&slot.zone),
-            machine: hardware::of(place, group),
-            interface: Some(seat.interface.clone()),
-            accelerated_networking: group.azure.accelerated_networking.into(),
-            data_disk,
-            identity: identity.clone().filter(|_| group.role == Role::ControlPlane),
-            identities: hardware::identities(group),
-            user_data: WriteOnly::new(bootstrap::user_data(place.context, group, &site)?),
-            roll_hash: Some(pools::roll_hash(place.context, group)),
-        };
-        let machine_id = graph.add_to(&group.name, &slot.name, task).output("id");
-        if group.role != Role::Bastion {
-            access.members.push(Member {
-                name: slot.name.clone(),
-                group: group.name.clone(),
-                internal: seat.internal.clone(),
-                public: seat.public.clone(),
-                disk_id: disk_id.unwrap_or(machine_id.clone()),
-                machine_id,
-            });
-        }
+        let identity = identity.clone().filter(|_| seat.group.role == Role::ControlPlane);
+        let member = machine(place, seat, site.clone(), identity, graph)?;
+        access.members.extend((seat.group.role != Role::Bastion).then_some(member));
     }
     Ok(access)
+}
+
+fn machine(
+    place: &Place<'_>,
+    seat: &Seat<'_>,
+    mut site: Site,
+    identity: Option<Ref<Tagged<Identity>>>,
+    graph: &mut Graph,
+) -> Result<Member> {
+    let Seat { group, slot, .. } = seat;
+    let data_disk = etcd_disk(place, seat, graph);
+    site.machine = Some(slot.name.clone());
+    site.data_device = data_disk.as_ref().map(|it| format!("/dev/disk/azure/scsi1/lun{}", it.lun));
+    let disk_id = data_disk.as_ref().map(|it| it.disk.output("id"));
+    let task = VirtualMachine {
+        common: place.common(Some(group)),
+        zone: zone_number(&slot.zone),
+        machine: hardware::of(place, group),
+        interface: Some(seat.interface.clone()),
+        accelerated_networking: group.azure.accelerated_networking.into(),
+        data_disk,
+        identity,
+        identities: hardware::identities(group),
+        user_data: WriteOnly::new(bootstrap::user_data(place.context, group, &site)?),
+        roll_hash: Some(pools::roll_hash(place.context, group)),
+    };
+    let machine_id = graph.add_to(&group.name, &slot.name, task).output("id");
+    Ok(Member {
+        name: slot.name.clone(),
+        group: group.name.clone(),
+        internal: seat.internal.clone(),
+        public: seat.public.clone(),
+        disk_id: disk_id.unwrap_or(machine_id.clone()),
+        machine_id,
+    })
 }
 
 fn balancer(place: &Place<'_>, network: &Network, graph: &mut Graph) -> Option<Balancer> {
