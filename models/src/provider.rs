@@ -1,10 +1,12 @@
 //! What each cloud gives the workflows.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, bail};
 use async_trait::async_trait;
 use cloudup_api::{Cloud, Config};
 use cloudup_clouds::{Environment, Limiters};
-use cloudup_engine::{Finder, Graph, Snapshot};
+use cloudup_engine::{Finder, Graph, Key, Snapshot};
 
 use crate::{
     Context, Ledger, Scope,
@@ -89,6 +91,17 @@ pub trait Provider: Send + Sync {
     /// `None` where the cloud cannot tell.
     async fn host_keys(&self, _machine: &Machine) -> Result<Option<Vec<String>>> {
         Ok(None)
+    }
+
+    /// Those of the resources just `written` that grew, and whose machines the cloud has since
+    /// refused, each with its words. For a cloud whose writes end before it tries.
+    async fn refused(
+        &self,
+        _before: &Snapshot,
+        _graph: &Graph,
+        _written: &BTreeSet<&Key>,
+    ) -> Result<Vec<(Key, String)>> {
+        Ok(Vec::new())
     }
 
     /// The cloud's own words on why a group's machines are not appearing.

@@ -6,9 +6,9 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, anyhow};
 use cloudup_api::{Config, Document, Group, Role};
-use cloudup_engine::{Graph, Key, Lifecycles, Plan, PlanOptions, Report};
+use cloudup_engine::{Graph, Key, Lifecycles, Outcome, Plan, PlanOptions, Report};
 use cloudup_models::{
     Context, Ledger,
     pools::{self, Move},
@@ -159,12 +159,13 @@ impl Planned {
         self.save_intent(writer).await?;
 
         observer.applying(plan);
-        let report = self.run(session, writer, observer).await?;
+        let mut report = self.run(session, writer, observer).await?;
         if let Some(shrinking) = &self.shrinking
             && let Err(error) = shrinking.finish(self, &report).await
         {
             tracing::warn!("{error:#}");
         }
+        session.stop.run_until_cancelled(self.fail_refused(&mut report)).await;
         if report.is_complete() {
             roll::settle(self, writer).await?;
             self.forget_pruned_groups(writer).await?;
@@ -173,6 +174,27 @@ impl Planned {
             }
         }
         Ok(report)
+    }
+
+    /// Fails the steps whose machines a cloud has refused by now. It waits for none, and looks last
+    /// so that the cloud has had the longest to try.
+    async fn fail_refused(&self, report: &mut Report) {
+        let Self { survey, graph, plan, .. } = self;
+        let steps = plan.steps.iter().zip(&mut report.0);
+        let done = steps.filter(|(_, outcome)| matches!(outcome, Outcome::Done));
+        let mut done: BTreeMap<_, _> = done.map(|(step, outcome)| (&step.key, outcome)).collect();
+        let written = done.keys().copied().collect();
+        for provider in &survey.providers {
+            let refused = provider.refused(&survey.snapshot, graph, &written).await;
+            let refused = refused.inspect_err(|error| {
+                tracing::warn!("cannot tell whether the new machines are appearing: {error:#}");
+            });
+            for (key, why) in refused.unwrap_or_default() {
+                if let Some(outcome) = done.remove(&key) {
+                    *outcome = Outcome::Failed(anyhow!(why));
+                }
+            }
+        }
     }
 
     /// Comes before any change to a cloud.

@@ -1,12 +1,12 @@
 //! One cluster's connection to its project.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use anyhow::Result;
 use async_trait::async_trait;
 use cloudup_api::Cloud;
 use cloudup_clouds::gce::Client;
-use cloudup_engine::{Finder, Found, Key, Kind, Snapshot};
+use cloudup_engine::{Finder, Found, Graph, Key, Kind, Snapshot};
 use cloudup_tasks::gce::*;
 use itertools::Itertools;
 
@@ -103,17 +103,46 @@ impl Provider for Google {
         Instance::host_keys(&self.project, &located(&machine.zone, &machine.name)).await.map(Some)
     }
 
+    async fn refused(
+        &self,
+        before: &Snapshot,
+        graph: &Graph,
+        written: &BTreeSet<&Key>,
+    ) -> Result<Vec<(Key, String)>> {
+        let mut grown = graph.tasks::<Mig>().collect_vec();
+        grown.retain(|(name, mig)| {
+            written.contains(&Key::new(Mig::KIND, name))
+                && mig.size > before.get::<Mig>(name).map_or(0, |found| found.spec.size)
+        });
+        if grown.is_empty() {
+            return Ok(Vec::new());
+        }
+        let refused = Mig::refused(&self.project.afresh(), &grown).await?.into_iter();
+        let explained = |(name, mig, error): (&str, &Mig, String)| {
+            let error = placed(name, graph.get(&mig.template), &error);
+            (
+                Key::new(Mig::KIND, name),
+                format!("Google refused a machine, and keeps trying: {error}"),
+            )
+        };
+        Ok(refused.map(explained).collect())
+    }
+
     async fn group_errors(&self, snapshot: &Snapshot, group: &str) -> Result<Vec<String>> {
         let mut all = Vec::new();
         for mig in snapshot.ours::<Mig>().filter(|mig| mig.spec.group.0 == group) {
-            let location = Name::parse(&mig.name).location.unwrap_or_default();
-            let template = snapshot.get::<Template>(mig.spec.template.name());
-            let machine_type = template.map_or("machine", |it| &it.spec.machine.machine_type);
+            let template = snapshot.get::<Template>(mig.spec.template.name()).map(|it| &it.spec);
             let errors = Mig::errors(&self.project, &mig.name).await?.into_iter().unique();
-            all.extend(errors.map(|error| format!("{machine_type} in {location}: {error}")));
+            all.extend(errors.map(|error| placed(&mig.name, template, &error)));
         }
         Ok(all)
     }
+}
+
+/// A managed group's error, with its machine type and its zone or region.
+fn placed(mig: &str, template: Option<&Template>, error: &str) -> String {
+    let machine_type = template.map_or("machine", |it| &it.machine.machine_type);
+    format!("{machine_type} in {}: {error}", Name::parse(mig).location.unwrap_or_default())
 }
 
 pub fn standalone_machines(snapshot: &Snapshot, project: &str) -> Vec<Machine> {

@@ -69,11 +69,20 @@ fn a_quota_that_the_plan_would_pass_is_a_warning_and_one_that_it_fills_is_none()
 fn a_group_that_gets_no_machines_shows_googles_reason_with_zone_and_type() {
     let world = World::new();
     world.arrange(json!({"stockOut": ["us-central1-b"]}));
-    world.converge(&(cluster("") + &group("nodes", "zones: [us-central1-b]")));
+    let sized =
+        |size| cluster("") + &group("nodes", &format!("minSize: {size}, zones: [us-central1-b]"));
+    for size in [1, 2] {
+        let run = world.update(&sized(size), "--yes").fails("e2-medium in us-central1-b");
+        run.says("ZONE_RESOURCE_POOL_EXHAUSTED");
+    }
     for command in ["get instances", "update cluster", "update cluster --yes"] {
         let run = world.run(&format!("{command} --name demo.k8s.local")).ok();
         run.says("e2-medium in us-central1-b").says("ZONE_RESOURCE_POOL_EXHAUSTED");
     }
+    world.arrange(json!({}));
+    machines(&world, 3);
+    let requests = world.requests_during(|| world.converge(&sized(3)));
+    assert!(requests.iter().all(|it| !it.path.ends_with("listManagedInstances")));
 }
 
 #[test]
