@@ -67,12 +67,7 @@ impl Part for Disk {
     async fn resources(cloud: &Azure) -> Result<Listed> {
         let (disks, machines) =
             futures::try_join!(cloud.all(Self::TYPE), cloud.all(ids::MACHINES))?;
-        let mut built_in: BTreeSet<Id> = BTreeSet::new();
-        for storage in machines.iter().map(|machine| machine.at("/properties/storageProfile")) {
-            let all = storage.items("/dataDisks").iter().chain([storage.at("/osDisk")]);
-            let going = all.filter(|disk| disk.text("/deleteOption") == "Delete");
-            built_in.extend(going.filter_map(|disk| disk.id("/managedDisk")));
-        }
+        let built_in: BTreeSet<Id> = machines.iter().flat_map(Self::built_into).collect();
         let is_lasting = |disk: &&Value| disk.id("").is_some_and(|id| !built_in.contains(&id));
         Ok(Arc::new(disks.iter().filter(is_lasting).cloned().collect()))
     }
@@ -88,6 +83,16 @@ impl Part for Disk {
 
     fn usage(&self) -> Usage {
         Usage { disk_gb: self.size_gb.into(), ..Usage::default() }
+    }
+}
+
+impl Disk {
+    /// The disks that a machine made for itself.
+    pub(super) fn built_into(machine: &Value) -> Vec<Id> {
+        let storage = machine.at("/properties/storageProfile");
+        let all = storage.items("/dataDisks").iter().chain([storage.at("/osDisk")]);
+        let going = all.filter(|disk| disk.text("/deleteOption") == "Delete");
+        going.filter_map(|disk| disk.id("/managedDisk")).collect()
     }
 }
 

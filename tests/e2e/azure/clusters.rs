@@ -123,10 +123,7 @@ fn a_removed_tag_goes_everywhere_and_an_emptied_allow_list_admits_nobody() {
     ));
     assert!(rule(&world, "cloudup-ssh").is_null());
     assert_eq!(rule(&world, "cloudup-others")["priority"], 4096);
-    let mut dump = world.dump();
-    // A boot disk keeps the tags that its machine was made with.
-    dump["azure"]["disks"].as_array_mut().unwrap().retain(|disk| !id(disk).contains("OsDisk"));
-    assert!(!dump.to_string().contains("example.com_team"));
+    assert!(!world.dump().to_string().contains("example.com_team"));
 }
 
 #[test]
@@ -220,6 +217,7 @@ fn a_scale_set_whose_machines_found_no_room_says_so_and_is_written_again() {
         ..Faults::default()
     });
     world.update(&manifests, "--yes").fails("eastus has no capacity for this VM size");
+    world.run(&format!("get instances --name {NAME}")).ok().says("running 0 of 2 machines");
     world.sandbox.set_faults(Faults::default());
     assert_eq!(world.converge(&manifests).actions(), ["update azure.ScaleSet"]);
     assert!(

@@ -140,7 +140,11 @@ impl Azure {
                 "location": outside["location"],
                 "tags": outside["tags"],
                 "sku": {"name": disk["managedDisk"]["storageAccountType"]},
-                "properties": {"diskSizeGB": disk["diskSizeGB"], "provisioningState": "Succeeded"},
+                "properties": {
+                    "creationData": {"createOption": disk["createOption"]},
+                    "diskSizeGB": disk["diskSizeGB"],
+                    "provisioningState": "Succeeded",
+                },
             }));
         };
         make(&mut machine["properties"]["storageProfile"]["osDisk"], "OsDisk_1");
@@ -188,9 +192,10 @@ impl Azure {
             }
             _ => json!({"code": format!("ProvisioningState/{state}"), "level": "Info"}),
         };
+        let has_no_host = text(&provisioning, "/code").ends_with("AllocationFailed");
         let power = match state.as_str() {
             "creating" => "starting",
-            _ if hidden.is_stopped => "deallocated",
+            _ if hidden.is_stopped || has_no_host => "deallocated",
             _ => "running",
         };
         json!({"statuses": [provisioning, {"code": format!("PowerState/{power}"), "level": "Info"}]})

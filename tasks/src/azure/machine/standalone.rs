@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, future::ready, sync::Arc};
 use anyhow::Result;
 use async_trait::async_trait;
 use base64::{Engine, prelude::BASE64_STANDARD};
+use cloudup_clouds::{azure::Id, optional};
 use cloudup_engine::{Auto, Found, Holds, Kind, Lookup, Ref, Step, Usage, WriteOnly, fields};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -127,6 +128,22 @@ impl VirtualMachine {
         Ok(Arc::new(Instance::read(&machine, &Value::Null)))
     }
 
+    /// Azure copies a machine's tags to the disks that it makes for it, but only then.
+    async fn retag_disks(&self, id: &Id, step: &Step<'_, Self>) -> Result<()> {
+        let client = &step.cloud.client;
+        let machine = client.get(id).await?.unwrap_or_default();
+        let retag = |disk: &Value| {
+            let mut wanted = disk.clone();
+            self.common.write(&mut wanted, step);
+            Some(json!({"tags": wanted.at("/tags")}))
+        };
+        for disk in Disk::built_into(&machine) {
+            // An ephemeral disk has an id, but is no resource.
+            optional(client.patch(&disk, retag).await)?;
+        }
+        Ok(())
+    }
+
     /// The setting is the interface's, but depends on the size and can change only between machines.
     async fn prepare_interface(&self, cloud: &Azure) -> Result<()> {
         let Some(interface) = &self.interface else { return Ok(()) };
@@ -180,7 +197,11 @@ impl Kind for VirtualMachine {
         self.save(step).await
     }
 
-    async fn update(&self, _found: &Found<Self>, step: &Step<'_, Self>) -> Result<Self::Live> {
+    async fn update(&self, found: &Found<Self>, step: &Step<'_, Self>) -> Result<Self::Live> {
+        // The disks go first, so that a run cut short is finished by the next.
+        if step.changed("tags") {
+            self.retag_disks(&found.live.id, step).await?;
+        }
         self.save(step).await
     }
 
