@@ -1,4 +1,4 @@
-//! Adds one cluster to the user's kubeconfig.
+//! Adds one cluster to the user's kubeconfig, or takes it out.
 //!
 //! The file is edited as a plain tree, so that fields unknown to cloudup survive.
 
@@ -54,10 +54,26 @@ pub fn current_cluster(path: &Path) -> Option<String> {
 }
 
 pub fn merge_into(path: &Path, entry: &Entry) -> Result<()> {
-    rewrite(path, entry).with_context(|| format!("cannot update {}", path.display()))
+    rewrite(path, |old| merge(old, entry))
+        .with_context(|| format!("cannot update {}", path.display()))
 }
 
-fn rewrite(path: &Path, entry: &Entry) -> Result<()> {
+/// Takes out what an export added, and says whether it was there. The authorities tell the cluster
+/// from another of its name.
+pub fn remove_from(path: &Path, name: &str, authorities: &str) -> Result<bool> {
+    let config = fs::read_to_string(path).ok().and_then(|text| parse(&text).ok());
+    let is_ours = |it: &Value| {
+        it["name"] == name && it["cluster"]["certificate-authority-data"] == encoded(authorities)
+    };
+    if !list(&mut config.unwrap_or_default(), "cluster")?.iter().any(is_ours) {
+        return Ok(false);
+    }
+    rewrite(path, |old| remove(old, name))
+        .with_context(|| format!("cannot take {name} out of {}", path.display()))?;
+    Ok(true)
+}
+
+fn rewrite(path: &Path, edit: impl FnOnce(&str) -> Result<String>) -> Result<()> {
     // A link is followed, not replaced.
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let folder = path.parent().context("it is not a file")?;
@@ -69,7 +85,7 @@ fn rewrite(path: &Path, entry: &Entry) -> Result<()> {
     };
     // Temporary files are readable only by their owner, as a kubeconfig should be.
     let mut file = NamedTempFile::new_in(folder)?;
-    file.write_all(merge(&old, entry)?.as_bytes())?;
+    file.write_all(edit(&old)?.as_bytes())?;
     file.as_file().sync_all()?;
     file.persist(&path)?;
     Ok(())
@@ -104,9 +120,30 @@ fn merge(old: &str, entry: &Entry) -> Result<String> {
     config.insert("current-context".into(), json!(name));
     config.entry("apiVersion").or_insert(json!("v1"));
     config.entry("kind").or_insert(json!("Config"));
+    print(&config)
+}
+
+/// The cluster and the user stay while a context of the user's own refers to them.
+fn remove(old: &str, name: &str) -> Result<String> {
+    let mut config = parse(old)?;
+    let contexts = list(&mut config, "context")?;
+    contexts.retain(|it| it["name"] != name || it["context"]["cluster"] != name);
+    let contexts = contexts.clone();
+    for kind in ["cluster", "user"] {
+        if contexts.iter().all(|it| it["context"][kind] != name) {
+            list(&mut config, kind)?.retain(|it| it["name"] != name);
+        }
+    }
+    if contexts.iter().all(|it| it["name"] != name) {
+        config.retain(|key, value| key != "current-context" || value != name);
+    }
+    print(&config)
+}
+
+fn print(config: &Object) -> Result<String> {
     // kubectl cannot read a file in which a block of text starts with a tab.
     let options = serde_saphyr::ser_options! { prefer_block_scalars: false };
-    Ok(serde_saphyr::to_string_with_options(&config, options)?)
+    Ok(serde_saphyr::to_string_with_options(config, options)?)
 }
 
 fn parse(text: &str) -> Result<Object> {

@@ -37,6 +37,24 @@ fn an_export_keeps_the_users_entries_and_selects_the_cluster() {
 }
 
 #[test]
+fn deleting_a_cluster_takes_out_its_context_but_not_a_namesakes() {
+    let world = World::new();
+    world.write(".kube/config", OTHER);
+    let mut expected = kubeconfig(&world);
+    let delete = || world.run(&format!("delete cluster {NAME} --yes")).ok();
+    world.update(&small("gce"), "--yes --admin").ok();
+    let namesake = fs::read(world.path(".kube/config")).unwrap();
+    delete().says("Removed its context");
+    expected.as_object_mut().unwrap().remove("current-context");
+    assert_eq!(kubeconfig(&world), expected);
+
+    world.write(".kube/config", &namesake);
+    world.converge(&small("gce"));
+    delete();
+    assert_eq!(fs::read(world.path(".kube/config")).unwrap(), namesake);
+}
+
+#[test]
 fn an_export_adds_no_credential_unless_asked() {
     let world = World::new();
     world.write(".kube/config", OTHER);

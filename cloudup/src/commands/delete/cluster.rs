@@ -3,9 +3,10 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use cloudup_kubernetes::kubeconfig;
 use cloudup_state::{State, Writer};
 use cloudup_workflows::{
-    Session,
+    Session, access,
     delete::{Ending, Request, Teardown},
 };
 
@@ -14,7 +15,7 @@ use crate::{
     globals::Globals,
     input::{Input, Subject},
     output::{self, counted, printable, progress::Progress},
-    target::Target,
+    target::{Target, default_kubeconfig},
 };
 
 /// Preview the deletion of a cluster, and with --yes carry it out. The cluster is never taken from
@@ -50,18 +51,35 @@ pub async fn run_on(
     let target = Target::open_to(globals, Some(&input), options.yes).await?;
     let Input { cluster, documents } = input;
     let request = Request { cluster, documents, prune: options.prune, lost_id };
-    let outcome = delete(options, &target.session, &request).await;
+    let outcome = delete(options, globals, &target.session, &request).await;
     target.close(outcome.map(|()| ExitCode::SUCCESS))
 }
 
-async fn delete(options: &Options, session: &Session, request: &Request) -> Result<()> {
+async fn delete(
+    options: &Options,
+    globals: &Globals,
+    session: &Session,
+    request: &Request,
+) -> Result<()> {
     if options.yes {
-        let apply = async |writer: &_| apply(options, session, request, writer).await;
+        let apply = async |writer: &_| apply(options, globals, session, request, writer).await;
         return session.locked(&request.cluster, "delete cluster", apply).await;
     }
     preview(options, session, request, &session.read(&request.cluster).await?).await?;
     output::note("This was a preview. Add --yes to delete the cluster and its stored state.");
     Ok(())
+}
+
+/// Later commands would otherwise take the deleted cluster for the current one.
+fn forget_context(globals: &Globals, cluster: &str, state: &State) {
+    let (Ok(path), Ok(keys)) = (default_kubeconfig(globals), access::keyring(state)) else {
+        return;
+    };
+    match kubeconfig::remove_from(&path, cluster, &keys.kubernetes.bundle()) {
+        Ok(true) => output::note(format_args!("Removed its context from {}.", path.display())),
+        Ok(false) => {}
+        Err(error) => output::warning(format_args!("{error:#}")),
+    }
 }
 
 async fn preview(
@@ -80,15 +98,20 @@ async fn preview(
 
 async fn apply(
     options: &Options,
+    globals: &Globals,
     session: &Session,
     request: &Request,
     writer: &Writer,
 ) -> Result<()> {
-    let mut teardown = preview(options, session, request, &writer.state().await).await?;
+    let state = writer.state().await;
+    let mut teardown = preview(options, session, request, &state).await?;
     let mut progress = Progress::default();
     let ending = teardown.apply(session, writer, &mut progress).await?;
     progress.end();
     let cluster = &request.cluster;
+    if matches!(ending, Ending::Deleted { .. } | Ending::DataHeld) {
+        forget_context(globals, cluster, &state);
+    }
     let left = || -> String {
         let line = |change: &cloudup_engine::Change| {
             format!("\n  {}: {}", change.key(), change.reason.as_deref().unwrap_or("it came back"))
