@@ -100,7 +100,7 @@ impl Look {
                 nodes.problem(machine, role).map_or(Health::Ready, Health::Unready)
             }
             (MachineState::Running, Some(Err(error))) => {
-                Health::Unready(format!("cannot be checked: {error:#}"))
+                Health::Unready(format!("cannot be checked: {}", error.root_cause()))
             }
         }
     }

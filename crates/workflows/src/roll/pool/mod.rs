@@ -169,7 +169,7 @@ impl<'a> GroupPool<'a> {
             let patience = LONGEST_OUTAGE.min(self.run.inspection.request.pace.validation_timeout);
             match look.kubernetes_failure().filter(|_| needs_api) {
                 Some(error) if start.elapsed() > patience => {
-                    bail!("cannot reach Kubernetes: {error:#}")
+                    bail!("cannot reach Kubernetes: {}", error.root_cause())
                 }
                 Some(_) => sleep(POLL / 4).await,
                 None => {
