@@ -8,7 +8,7 @@ use cloudup_api::Cloud;
 use cloudup_tasks::cluster::Record;
 use serde::{Deserialize, Serialize};
 
-use crate::pools::Rolls;
+use crate::{Provider, pools::Rolls};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -20,6 +20,8 @@ pub struct Ledger {
     pub scopes: BTreeMap<Cloud, Scope>,
     /// The keys, tokens and settings that the cluster has been given.
     pub cluster: Record,
+    /// See [`Provider::login`].
+    pub logins: BTreeMap<Cloud, String>,
     pub label_keys: BTreeSet<String>,
     /// Resources that the cluster uses but did not make, so that deletion can say it left them.
     pub shared: BTreeSet<String>,
@@ -37,6 +39,24 @@ pub struct Scope {
 }
 
 impl Ledger {
+    pub fn record_login(&mut self, provider: &dyn Provider) {
+        self.logins.extend(provider.login().map(|login| (provider.cloud(), login.to_owned())));
+    }
+
+    /// In another account an update would build a second cluster, and a deletion would find
+    /// nothing and then erase the keys of the first.
+    pub fn check_login(&self, provider: &dyn Provider) -> Result<()> {
+        let cloud = provider.cloud();
+        if let Some((known, found)) = self.logins.get(&cloud).zip(provider.login()) {
+            ensure!(
+                known == found,
+                "the cluster is in the {cloud} account {known:?}, but the token is for {found:?}\n\
+                 help: use a token of the cluster's account"
+            );
+        }
+        Ok(())
+    }
+
     pub(crate) fn widen(&mut self, cloud: Cloud, scope: Scope) -> Result<()> {
         let known = self.scopes.entry(cloud).or_insert_with(|| scope.clone());
         ensure!(

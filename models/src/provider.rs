@@ -51,6 +51,11 @@ pub struct Connection<'a> {
 pub trait Provider: Send + Sync {
     fn cloud(&self) -> Cloud;
 
+    /// The account that the credentials have turned out to open, where manifests name none.
+    fn login(&self) -> Option<&str> {
+        None
+    }
+
     /// Asks for every kind and fact. Each call reads the cloud afresh.
     fn find(&self, finder: &mut Finder);
 

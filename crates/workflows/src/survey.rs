@@ -44,6 +44,7 @@ impl Survey {
             has_manifests: config.is_some(),
         };
         survey.refresh(session, lifecycles).await?;
+        survey.providers.iter().try_for_each(|provider| ledger.check_login(provider.as_ref()))?;
         Ok(survey)
     }
 

@@ -199,8 +199,9 @@ impl Planned {
 
     /// Comes before any change to a cloud.
     pub(crate) async fn save_intent(&self, writer: &Writer) -> Result<()> {
-        let Self { intent, graph, plan, .. } = self;
+        let Self { intent, survey, graph, plan, .. } = self;
         let mut ledger = intent.ledger.clone();
+        survey.providers.iter().for_each(|provider| ledger.record_login(provider.as_ref()));
         ledger.label_keys.clone_from(&plan.label_keys);
         ledger.shared = graph.shared().map(ToString::to_string).collect();
         roll::hand_over(self, &mut ledger);

@@ -63,6 +63,10 @@ impl Provider for Link {
         Cloud::Linode
     }
 
+    fn login(&self) -> Option<&str> {
+        self.client.customer()
+    }
+
     fn find(&self, finder: &mut Finder) {
         linode::find(self.account(), finder);
     }

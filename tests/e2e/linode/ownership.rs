@@ -3,7 +3,10 @@
 use serde_json::json;
 
 use super::*;
-use crate::harness::Run;
+use crate::{
+    harness::Run,
+    input::impostor::{Impostor, reply},
+};
 
 fn machine(label: &str, more: Value) -> Value {
     let mut body = json!({"label": label, "region": "us-ord", "type": "g6-nanode-1"});
@@ -14,6 +17,24 @@ fn machine(label: &str, more: Value) -> Value {
 fn ids(world: &World) -> Vec<Value> {
     let tables = world.dump()["linode"].as_object().unwrap().clone();
     tables.values().flat_map(|rows| rows.as_array().unwrap()).map(|row| row["id"].clone()).collect()
+}
+
+#[test]
+fn a_token_of_another_account_neither_builds_a_second_cluster_nor_forgets_the_first() {
+    let world = World::new();
+    world.converge(CLUSTER);
+    let empty = json!({"data": [], "page": 1, "pages": 1, "results": 0});
+    let other = Impostor::new(move |request, _, to| match request.contains("/images/") {
+        true => reply(to, "404 Not Found", json!({"errors": [{"reason": "Not found"}]})),
+        false => reply(to, "200 OK\r\nx-customer-uuid: OTHER", &empty),
+    });
+    for verb in ["update", "delete", "rolling-update"] {
+        let mut command = world.command(&format!("{verb} cluster lin.example.com --yes"));
+        other.replace_clouds(&world, &mut command);
+        Run::of(&mut command).fails("but the token is for \"OTHER\"");
+    }
+    assert!(other.heard().iter().all(|request| request.starts_with("GET")));
+    world.update(CLUSTER, "--detailed-exitcode").ok();
 }
 
 #[test]

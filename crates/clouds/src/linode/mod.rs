@@ -5,7 +5,10 @@ mod login;
 pub(crate) mod pace;
 pub mod wire;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use http::Method;
@@ -35,6 +38,7 @@ pub struct Client {
     base: Url,
     pacers: Arc<Pacers>,
     token: TokenDigest,
+    customer: Arc<OnceLock<String>>,
 }
 
 #[derive(Deserialize)]
@@ -54,7 +58,12 @@ impl Client {
         let http =
             Http::new(environment, limiters, Arc::new(StaticToken::new(&login.token)), Errors);
         let (pacers, token) = (limiters.linode.clone(), TokenDigest::of(&login.token));
-        Ok(Self { http, base: login.base, pacers, token })
+        Ok(Self { http, base: login.base, pacers, token, customer: Arc::default() })
+    }
+
+    /// The id of the token's account, once its machines have been listed.
+    pub fn customer(&self) -> Option<&str> {
+        self.customer.get().map(String::as_str)
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
@@ -84,6 +93,10 @@ impl Client {
             self.send(&request).await
         };
         let first = page(1).await?;
+        // Not from the public lists, which need no token.
+        if let ("linode/instances", Some(id)) = (path, first.header("x-customer-uuid")) {
+            self.customer.get_or_init(|| id.to_owned());
+        }
         let extent: Extent = first.json()?;
         if extent.pages > MOST_PAGES {
             return Err(Error::permanent(format!(

@@ -27,6 +27,7 @@ use self::{
 };
 use crate::{Clock, Emulator, Fault, Reply, Request};
 
+const CUSTOMER: &str = "00000000-0000-4000-800000000000CAFE";
 const TOKEN: &str = "sandbox-linode-token";
 const STALE_SECONDS: f64 = 3.0;
 
@@ -62,6 +63,7 @@ impl Emulator for Linode {
             Err(refusal) => refusal.reply(),
         };
         reply.headers.extend(verdict.headers);
+        let reply = reply.with_header("x-customer-uuid", CUSTOMER);
         reply.with_header("x-accepted-oauth-scopes", scope(request))
     }
 
