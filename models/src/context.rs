@@ -1,7 +1,11 @@
 use cloudup_api::Config;
 use cloudup_engine::Snapshot;
 
-use crate::{Ledger, names::Names, pools::Move};
+use crate::{
+    Ledger,
+    names::Names,
+    pools::{Machine, Move},
+};
 
 /// Everything that a builder may look at.
 pub struct Context<'a> {
@@ -14,6 +18,8 @@ pub struct Context<'a> {
     pub cloud_only: bool,
     /// Set while a roll adds or removes machines.
     pub roll: Option<&'a Move>,
+    /// Nodes that the manifests no longer want, and that the plan leaves running.
+    pub held: &'a [Machine],
 }
 
 impl<'a> Context<'a> {
@@ -23,6 +29,7 @@ impl<'a> Context<'a> {
         snapshot: &'a Snapshot,
         cloud_only: bool,
     ) -> Self {
-        Self { config, ledger, snapshot, names: Names::new(&config.name), cloud_only, roll: None }
+        let names = Names::new(&config.name);
+        Self { config, ledger, snapshot, names, cloud_only, roll: None, held: &[] }
     }
 }

@@ -8,10 +8,10 @@ use std::{
 
 use anyhow::{Context as _, Result, anyhow};
 use cloudup_api::{Config, Document, Group, Role};
-use cloudup_engine::{Graph, Key, Lifecycles, Outcome, Plan, PlanOptions, Report};
+use cloudup_engine::{Action, Change, Graph, Key, Lifecycles, Outcome, Plan, PlanOptions, Report};
 use cloudup_models::{
     Context, Ledger,
-    pools::{self, Move},
+    pools::{self, Machine, Move, guards},
 };
 use cloudup_state::{State, Writer};
 use itertools::Itertools;
@@ -128,9 +128,33 @@ impl Intent {
         survey: &Survey,
         roll: Option<&Move>,
     ) -> Result<(Graph, Plan)> {
+        // Only a plan says which machines are held, and the builders must keep those connected.
+        let (graph, plan) = self.build_around(&[], session, survey, roll)?;
+        let deleted = plan.changes.iter().filter(|it| it.action == Action::Delete);
+        let deleted: BTreeSet<Key> = deleted.map(Change::key).collect();
+        let mut held = survey.machines();
+        held.retain(|it| {
+            !graph.contains(&it.resource)
+                && !deleted.contains(&it.resource)
+                && self.ledger.rolls.is_node(it)
+        });
+        if held.is_empty() {
+            return Ok((graph, plan));
+        }
+        guards::keep_clouds(&self.config, &held)?;
+        self.build_around(&held, session, survey, roll)
+    }
+
+    fn build_around(
+        &self,
+        held: &[Machine],
+        session: &Session,
+        survey: &Survey,
+        roll: Option<&Move>,
+    ) -> Result<(Graph, Plan)> {
         let context =
             Context::new(&self.config, &self.ledger, &survey.snapshot, session.cloud_only);
-        let mut graph = cloudup_models::build(&Context { roll, ..context })?;
+        let mut graph = cloudup_models::build(&Context { roll, held, ..context })?;
         for (key, group) in self.left_behind(survey) {
             graph.retire(&key, format!("group {group} has moved to another mode, zone or cloud"));
         }

@@ -174,6 +174,13 @@ fn routes_between_clouds(config: &Config) -> Vec<Problem> {
         );
         problems.push(problem.help("make it Public, and limit it with kubernetesApiAccess"));
     }
+    if config.cloud == Cloud::Linode && config.load_balancer.is_none() {
+        let problem = config.origin.problem(
+            "spec.api",
+            "the other clouds would lose the API at every roll, which changes a Linode's address",
+        );
+        problems.push(problem.help("add `api.loadBalancer: {type: Public}`"));
+    }
     for group in config.groups.iter().filter(|group| group.role != Role::Bastion) {
         let is_abroad = network::is_abroad(config, group);
         if !group.public_ip {

@@ -38,14 +38,16 @@ pub fn openings(context: &Context<'_>, cloud: Cloud, all: &Access) -> Vec<Openin
     let only = |address: &Text| address.clone().then("/32");
     let control = if cloud == config.cloud {
         let needed = !is_open_to_all(config);
-        let joiners = all.joiners.iter().filter(|_| needed).filter_map(|it| it.public.as_ref());
+        let joiners = all.joiners.iter().filter_map(|it| it.public.clone());
+        let held = context.held.iter().filter(|it| it.cloud == Cloud::Linode && it.cloud != cloud);
+        let held = held.filter_map(|it| Some(it.public_address?.to_string().into()));
         let roles = vec![Role::ControlPlane, Role::ApiServer];
         Opening {
             name: "api-abroad",
             protocol: "tcp",
             port: API_PORT,
             roles,
-            sources: joiners.map(only).collect(),
+            sources: joiners.chain(held).filter(|_| needed).map(|it| only(&it)).collect(),
         }
     } else {
         let sources = all.members.iter().filter_map(|it| it.public.as_ref()).map(only).collect();

@@ -4,9 +4,10 @@
 use std::collections::BTreeSet;
 
 use cloudup_api::{Cloud, Config, Group, PodNetwork, Role};
-use cloudup_engine::{Graph, Ref, Text, WriteOnly};
+use cloudup_engine::{Graph, Key, Kind, Ref, Text, WriteOnly};
 use cloudup_tasks::gce::{
-    AccountUser, Catalog, ProjectBinding, Secret, ServiceAccount, machine::Account, roles,
+    AccountUser, Catalog, Instance, Mig, ProjectBinding, Secret, ServiceAccount, Template,
+    machine::Account, roles,
 };
 
 use super::names;
@@ -57,15 +58,51 @@ pub fn build(context: &Context<'_>, graph: &mut Graph) -> Accounts {
             }
         }
         graph.add(user.name(), ProjectBinding { account: user.clone(), roles });
+    } else {
+        hold_roles_in_use(context, graph);
     }
     let joiners = config.groups_in(Cloud::Gce).filter(|group| group.role == Role::Node);
     let given = joiners.filter_map(|group| given_account(config, group));
     let given = given.chain(config.spec.cloud_config.gce_service_account.as_deref());
     let own = accounts.node.iter().map(|account| account.output("email"));
-    let readers = given.map(|email| in_full(context, email)).chain(own).collect();
+    let readers = given.map(|email| in_full(context, email)).chain(own);
+    let readers = readers.chain(held_readers(context)).collect();
     let value = WriteOnly::new(bootstrap::join_token(context));
     graph.add(accounts.join_secret.name(), Secret { value, readers });
     accounts
+}
+
+/// The control plane's controllers run as its old account until its machines have rolled.
+fn hold_roles_in_use(context: &Context<'_>, graph: &mut Graph) {
+    let Context { snapshot, names, .. } = context;
+    let [control, node] = [Role::ControlPlane, Role::Node].map(|it| names::account(names, it));
+    let Some(email) = Ref::<ServiceAccount>::named(&control).output("email").known(snapshot) else {
+        return;
+    };
+    let runs_as_it = |it: &Account| it.email.known(snapshot).as_ref() == Some(&email);
+    let mut machines = snapshot.ours::<Instance>();
+    if let Some(user) = machines.find(|it| it.spec.machine.service_account.iter().any(runs_as_it)) {
+        let grants = [
+            (ProjectBinding::KIND, &control),
+            (AccountUser::KIND, &control),
+            (AccountUser::KIND, &node),
+        ];
+        for (kind, name) in grants {
+            graph
+                .hold(&Key::new(kind, name), format!("{} needs it until it has rolled", user.name));
+        }
+    }
+}
+
+/// Google goes on repairing a held group, and the new machines must be able to join.
+fn held_readers(context: &Context<'_>) -> impl Iterator<Item = Text> {
+    let snapshot = context.snapshot;
+    let held = context.held.iter().filter(|it| it.resource.kind() == Mig::KIND);
+    held.filter_map(|machine| {
+        let template = &snapshot.get::<Mig>(machine.resource.name())?.spec.template;
+        let machine = &snapshot.get::<Template>(template.name())?.spec.machine;
+        Some(machine.service_account.as_ref()?.email.clone())
+    })
 }
 
 fn control_plane_roles(config: &Config) -> BTreeSet<String> {

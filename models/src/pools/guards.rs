@@ -7,7 +7,10 @@ use cloudup_api::{Config, Group, Role, RollStrategy};
 use itertools::Itertools;
 use semver::Version;
 
-use super::{Machine, MachineState, Rolls, roll_hash::KUBERNETES_VERSION};
+use super::{
+    Machine, MachineState, Rolls,
+    roll_hash::{BALANCER, KUBERNETES_VERSION},
+};
 
 /// How many minor versions a kubelet may be behind the API server.
 const KUBELET_SKEW: u64 = 3;
@@ -105,6 +108,33 @@ pub fn keep_members(config: &Config, rolls: &mut Rolls, machines: &[Machine]) ->
     );
     rolls.members = wanted;
     Ok(())
+}
+
+/// Nodes in other clouds than the control plane's know the API only by its address.
+pub fn keep_api_address(config: &Config, rolls: &Rolls, machines: &[Machine]) -> Result<()> {
+    let abroad = machines.iter().find(|it| it.cloud != config.cloud && rolls.is_node(it));
+    let Some(Machine { group, cloud, .. }) = abroad else { return Ok(()) };
+    let members = config.groups_with(Role::ControlPlane);
+    match members.flat_map(|it| rolls.unapplied(config, it)).find(|it| it.path == BALANCER) {
+        Some(change) => bail!(
+            "the API would get another address, and group {group} on {cloud} knows only the old one\n  \
+             {change}\n\
+             help: keep the old value; or first remove the groups in other clouds, and add them again afterwards"
+        ),
+        None => Ok(()),
+    }
+}
+
+/// Without a subnet in their cloud, the ports and the tunnel that these machines use would close.
+pub fn keep_clouds(config: &Config, held: &[Machine]) -> Result<()> {
+    let clouds = config.clouds();
+    match held.iter().find(|it| !clouds.contains(&it.cloud)) {
+        Some(Machine { group, cloud, .. }) => bail!(
+            "group {group} still has machines on {cloud}, which would be cut off without a subnet there\n\
+             help: keep the subnet until they are gone, or delete them now with --prune"
+        ),
+        None => Ok(()),
+    }
 }
 
 /// Refuses a change that the group's strategy cannot make.

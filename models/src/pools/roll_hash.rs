@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use crate::Context;
 
 pub(super) const KUBERNETES_VERSION: &str = "kubernetesVersion";
+pub(super) const BALANCER: &str = "api.loadBalancer.type";
 pub(super) const CREDENTIALS: &str = "credentialRotation";
 
 /// Options that belong to the group as a whole, or that change on a running machine.
@@ -136,6 +137,8 @@ fn is_default(path: &str, value: &Value) -> bool {
 
 fn machine(config: &Config, group: &Group) -> Value {
     let on = |cloud| group.cloud == cloud;
+    let own_account = group.gce.service_account.as_ref().and_then(|it| it.email.as_ref());
+    let shared_account = config.spec.cloud_config.gce_service_account.as_ref();
     json!({
         "role": group.role.slug(),
         "machineType": group.machine_type,
@@ -149,6 +152,7 @@ fn machine(config: &Config, group: &Group) -> Value {
         "rootVolumeThroughput": group.root_volume.throughput,
         "guestAccelerators": group.spec.guest_accelerators,
         "gce": on(Cloud::Gce).then_some(&group.gce),
+        "gceServiceAccount": shared_account.filter(|_| on(Cloud::Gce) && own_account.is_none()),
         "linode": on(Cloud::Linode).then_some(&group.linode),
         // Switched on by being there, even when empty.
         "linode.placementGroup.enabled": group.linode.placement_group.as_ref().map(|_| true),
@@ -222,7 +226,7 @@ fn server(config: &Config, group: &Group) -> Value {
         "additionalSans": spec.additional_sans.iter().collect::<BTreeSet<_>>(),
         "masterPublicName": config.api_name,
         // Its address is in the server's certificate.
-        "api.loadBalancer.type": config.load_balancer,
+        BALANCER: config.load_balancer,
         "podCIDR": config.pod_cidr,
         "serviceClusterIPRange": config.service_cidr,
         "kubeControllerManager": is_member.then_some(&spec.kube_controller_manager),

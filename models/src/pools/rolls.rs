@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cloudup_api::{Config, Group};
+use cloudup_api::{Config, Group, Role};
 use cloudup_engine::FieldChange;
 use cloudup_rollout::Progress;
 use semver::Version;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Fleet, Inputs, Machine};
+use super::{Fleet, Inputs, Machine, MachineState};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -46,6 +46,18 @@ impl Rolls {
 
     pub fn built_from(&self, machine: &Machine) -> Option<&Inputs> {
         self.inputs.get(self.hash_of(machine)?)
+    }
+
+    /// Whether a machine was made as a worker, and is not on its way out.
+    pub fn is_node(&self, machine: &Machine) -> bool {
+        machine.state != MachineState::Deleting
+            && self.built_from(machine).is_some_and(|it| it.has_role(Role::Node))
+    }
+
+    /// What has changed in a group since its last update.
+    pub(super) fn unapplied(&self, config: &Config, group: &Group) -> Vec<FieldChange> {
+        let applied = self.applied.get(&group.name).and_then(|hash| self.inputs.get(hash));
+        applied.map(|it| it.changes_to(&self.inputs_of(config, group))).unwrap_or_default()
     }
 
     /// How a machine differs from what is wanted. Empty if it is up to date.

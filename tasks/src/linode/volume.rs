@@ -35,7 +35,7 @@ fields!(Volume {
     size_gb: Update,
     encrypted: Refuse(ANOTHER),
     contents: Update,
-    address: Refuse("an etcd member cannot move: add a control-plane group in the other subnet"),
+    address: Refuse("an etcd member cannot move: keep the control plane in its subnet"),
     labels: Update,
 });
 

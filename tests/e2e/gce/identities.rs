@@ -105,6 +105,32 @@ fn with_a_given_account_none_is_made_and_the_projects_policy_is_not_even_read() 
     assert_eq!(readers(&world), json!([format!("serviceAccount:{}", text(&default))]));
 }
 
+#[test]
+fn another_account_rolls_the_machines_which_keep_their_roles_until_then() {
+    let world = World::new();
+    world.converge(&(cluster("") + &group("nodes", NODES)));
+    machines(&world, 3);
+    let before = roles(&world, "projects/my-project", "-control@");
+    let given = cluster("cloudConfig: {gceServiceAccount: default}") + &group("nodes", NODES);
+    world.update(&given, "--yes").ok().says("3 machines to roll");
+    assert_eq!(roles(&world, "projects/my-project", "-control@"), before);
+    world.run("rolling-update cluster demo.k8s.local --yes").ok();
+    assert_eq!(roles(&world, "projects/my-project", "-control@"), [""; 0]);
+    assert_eq!(world.plan(&given).actions(), [""; 0]);
+}
+
+#[test]
+fn a_held_groups_own_account_may_read_the_join_token_until_it_is_pruned() {
+    let world = World::new();
+    let own = "minSize: 1, gce: {serviceAccount: {email: default}}";
+    world.converge(&(cluster("") + &group("own", own)));
+    machines(&world, 2);
+    for (flags, count) in [("--yes", 2), ("--yes --prune", 1)] {
+        world.update(&cluster(""), flags).ok();
+        assert_eq!(list(&readers(&world)).len(), count);
+    }
+}
+
 /// Through the library, because the command that reads them goes on to dial the machine.
 #[test]
 fn a_machines_host_keys_are_empty_until_it_publishes_them() {

@@ -47,3 +47,36 @@ fn a_group_that_moves_to_another_region_or_cloud_keeps_its_old_machines_until_pr
         assert_eq!(all(&world, "instances").len(), in_the_end);
     }
 }
+
+#[test]
+fn held_machines_keep_their_way_to_the_api_until_they_are_pruned() {
+    let (world, whole) = (World::new(), example("multi-cloud.yaml"));
+    world.converge(&whole);
+    let (forgotten, _) = whole.rsplit_once("---").unwrap();
+    assert_eq!(world.plan(forgotten).json()["summary"]["delete"], 0);
+    assert_eq!(world.plan(forgotten).json()["summary"]["update"], 0);
+    let one_cloud = edited(forgotten, "  - {name: edge,", "  # {name: edge,");
+    world.update(&one_cloud, "--yes").fails("group edge still has machines on linode");
+    world.update(&one_cloud, "--yes --prune").ok();
+    assert!(all(&world, "instances").is_empty());
+    assert!(!world.dump()["gce"].to_string().contains("api-abroad"));
+}
+
+#[test]
+fn the_api_keeps_its_address_while_nodes_in_another_cloud_know_it() {
+    let (world, whole) = (World::new(), example("multi-cloud.yaml"));
+    world.converge(&whole);
+    let direct = edited(&whole, "    loadBalancer:\n      type: Public\n", "    dns: {}\n");
+    world.update(&direct, "--yes").fails("knows only the old one");
+    world.run("delete ig edge --name demo.k8s.local --yes").ok();
+    world.converge(&direct);
+}
+
+#[test]
+fn a_control_plane_on_linode_needs_a_balancer_for_other_clouds() {
+    let google = "24}\n  - {name: far, cloudProvider: gce, region: us-east1, cidr: 10.9.0.0/24}\n";
+    let manifests = edited(CLUSTER, "api: {loadBalancer: {type: Public}}", "project: my-project");
+    World::new()
+        .update(&edited(&manifests, "24}\n", google), "")
+        .fails("lose the API at every roll");
+}
