@@ -1,4 +1,4 @@
-use cloudup_api::Config;
+use cloudup_api::{Cloud, Config, Role};
 use cloudup_engine::Snapshot;
 
 use crate::{
@@ -18,7 +18,7 @@ pub struct Context<'a> {
     pub cloud_only: bool,
     /// Set while a roll adds or removes machines.
     pub roll: Option<&'a Move>,
-    /// Nodes that the manifests no longer want, and that the plan leaves running.
+    /// Machines that the manifests no longer want, and that the plan leaves running.
     pub held: &'a [Machine],
 }
 
@@ -31,5 +31,15 @@ impl<'a> Context<'a> {
     ) -> Self {
         let names = Names::new(&config.name);
         Self { config, ledger, snapshot, names, cloud_only, roll: None, held: &[] }
+    }
+
+    pub(crate) fn held_in(&self, cloud: Cloud, role: Role) -> impl Iterator<Item = &Machine> {
+        self.held.iter().filter(move |it| it.cloud == cloud && self.ledger.rolls.runs_as(it, role))
+    }
+
+    /// A held bastion counts, so that a forgotten file does not open SSH to every machine.
+    pub(crate) fn has_bastion(&self, cloud: Cloud) -> bool {
+        self.config.groups_in(cloud).any(|group| group.role == Role::Bastion)
+            || self.held_in(cloud, Role::Bastion).next().is_some()
     }
 }

@@ -12,7 +12,7 @@ pub mod pools;
 mod provider;
 
 use anyhow::Result;
-use cloudup_api::{Cloud, Config};
+use cloudup_api::{Cloud, Config, Role};
 use cloudup_engine::Graph;
 
 pub use context::Context;
@@ -58,6 +58,8 @@ fn build_clouds(context: &Context<'_>) -> Result<(Graph, bootstrap::Access)> {
     let config = context.config;
     let mut graph = Graph::default();
     let mut access = model(config.cloud).build(context, None, &mut graph)?;
+    let held = context.held_in(config.cloud, Role::Bastion).find_map(|it| it.public_address);
+    access.bastion = access.bastion.or(held.map(|it| it.to_string().into()));
     for cloud in config.clouds().into_iter().filter(|cloud| *cloud != config.cloud) {
         let more = model(cloud).build(context, Some(&access), &mut graph)?;
         access.merge(more);

@@ -133,15 +133,11 @@ impl Intent {
         let deleted = plan.changes.iter().filter(|it| it.action == Action::Delete);
         let deleted: BTreeSet<Key> = deleted.map(Change::key).collect();
         let mut held = survey.machines();
-        held.retain(|it| {
-            !graph.contains(&it.resource)
-                && !deleted.contains(&it.resource)
-                && self.ledger.rolls.is_node(it)
-        });
+        held.retain(|it| !graph.contains(&it.resource) && !deleted.contains(&it.resource));
         if held.is_empty() {
             return Ok((graph, plan));
         }
-        guards::keep_clouds(&self.config, &held)?;
+        guards::keep_clouds(&self.config, &self.ledger.rolls, &held)?;
         self.build_around(&held, session, survey, roll)
     }
 

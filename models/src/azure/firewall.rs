@@ -31,12 +31,11 @@ impl Firewall {
         let role = |purpose, exists: bool| {
             exists.then(|| Ref::named(&place.name(purpose))).into_iter().collect()
         };
-        let has_bastion = place.config.groups_in(Cloud::Azure).any(|it| it.role == Role::Bastion);
         Self {
             group: Ref::named(&place.name("firewall")),
             servers: role("control-plane", place.config.cloud == Cloud::Azure),
             nodes: role("nodes", true),
-            bastions: role("bastions", has_bastion),
+            bastions: role("bastions", place.context.has_bastion(Cloud::Azure)),
         }
     }
 

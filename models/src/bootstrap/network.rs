@@ -39,7 +39,7 @@ pub fn openings(context: &Context<'_>, cloud: Cloud, all: &Access) -> Vec<Openin
     let control = if cloud == config.cloud {
         let needed = !is_open_to_all(config);
         let joiners = all.joiners.iter().filter_map(|it| it.public.clone());
-        let held = context.held.iter().filter(|it| it.cloud == Cloud::Linode && it.cloud != cloud);
+        let held = context.held_in(Cloud::Linode, Role::Node).filter(|it| it.cloud != cloud);
         let held = held.filter_map(|it| Some(it.public_address?.to_string().into()));
         let roles = vec![Role::ControlPlane, Role::ApiServer];
         Opening {

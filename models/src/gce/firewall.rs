@@ -35,7 +35,7 @@ pub fn build(context: &Context<'_>, network: &Ref<Network>, graph: &mut Graph) {
     let pods = Vec::from_iter(is_routed.then(|| Text::from(config.pod_cidr.to_string())));
     rules.allow("to-nodes", &["all"], &[Role::Node], &NODES, &pods);
 
-    if config.groups_with(Role::Bastion).any(|group| group.cloud == Cloud::Gce) {
+    if context.has_bastion(Cloud::Gce) {
         rules.allow_ranges("ssh", &["tcp:22"], &[Role::Bastion], &spec.ssh_access);
         rules.allow("from-bastion", &["tcp:22"], &NODES, &[Role::Bastion], &[]);
     } else {

@@ -97,7 +97,7 @@ fn hold_roles_in_use(context: &Context<'_>, graph: &mut Graph) {
 /// Google goes on repairing a held group, and the new machines must be able to join.
 fn held_readers(context: &Context<'_>) -> impl Iterator<Item = Text> {
     let snapshot = context.snapshot;
-    let held = context.held.iter().filter(|it| it.resource.kind() == Mig::KIND);
+    let held = context.held_in(Cloud::Gce, Role::Node).filter(|it| it.resource.kind() == Mig::KIND);
     held.filter_map(|machine| {
         let template = &snapshot.get::<Mig>(machine.resource.name())?.spec.template;
         let machine = &snapshot.get::<Template>(template.name())?.spec.machine;

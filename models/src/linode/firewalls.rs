@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
-use cloudup_api::{Cloud, Config, Role};
+use cloudup_api::{Cloud, Role};
 use cloudup_engine::{Graph, Ref, Text};
 use cloudup_tasks::linode::{Firewall, FirewallRules, Opening};
 use ipnet::IpNet;
@@ -64,7 +64,7 @@ pub(super) fn add_rules(context: &Context<'_>, all: &Access, graph: &mut Graph) 
             rules.open("api", "tcp", Some(&API_PORT.to_string()), &sources);
         }
         if let Some(role) = role {
-            rules.open_to_people(config, role);
+            rules.open_to_people(context, role);
             rules.open_within(role, &subnets, all);
         }
         for opening in &between_clouds {
@@ -108,9 +108,9 @@ impl Rules {
         }
     }
 
-    fn open_to_people(&mut self, config: &Config, role: Role) {
-        let has_bastion = config.groups_in(Cloud::Linode).any(|group| group.role == Role::Bastion);
-        if role == Role::Bastion || !has_bastion {
+    fn open_to_people(&mut self, context: &Context<'_>, role: Role) {
+        let config = context.config;
+        if role == Role::Bastion || !context.has_bastion(Cloud::Linode) {
             self.open("ssh", "tcp", Some("22"), &ranges(config.spec.ssh_access.iter().copied()));
         }
         if role == Role::Node {

@@ -110,9 +110,27 @@ pub fn keep_members(config: &Config, rolls: &mut Rolls, machines: &[Machine]) ->
     Ok(())
 }
 
+/// An update would give a running machine the firewall, the balancer and the keys of its new role.
+pub fn keep_roles(config: &Config, rolls: &Rolls, machines: &[Machine]) -> Result<()> {
+    let roles: BTreeMap<_, _> = config.groups.iter().map(|it| (&it.name, it.role)).collect();
+    for machine in machines.iter().filter(|machine| machine.state != MachineState::Deleting) {
+        if let Some((role, inputs)) = roles.get(&machine.group).zip(rolls.built_from(machine)) {
+            ensure!(
+                inputs.has_role(*role),
+                "group {} cannot take the role {} while it has machines\n\
+                 help: add a group with that role under another name, and then remove this one",
+                machine.group,
+                role.slug()
+            );
+        }
+    }
+    Ok(())
+}
+
 /// Nodes in other clouds than the control plane's know the API only by its address.
 pub fn keep_api_address(config: &Config, rolls: &Rolls, machines: &[Machine]) -> Result<()> {
-    let abroad = machines.iter().find(|it| it.cloud != config.cloud && rolls.is_node(it));
+    let mut nodes = machines.iter().filter(|it| rolls.runs_as(it, Role::Node));
+    let abroad = nodes.find(|it| it.cloud != config.cloud);
     let Some(Machine { group, cloud, .. }) = abroad else { return Ok(()) };
     let members = config.groups_with(Role::ControlPlane);
     match members.flat_map(|it| rolls.unapplied(config, it)).find(|it| it.path == BALANCER) {
@@ -126,9 +144,9 @@ pub fn keep_api_address(config: &Config, rolls: &Rolls, machines: &[Machine]) ->
 }
 
 /// Without a subnet in their cloud, the ports and the tunnel that these machines use would close.
-pub fn keep_clouds(config: &Config, held: &[Machine]) -> Result<()> {
+pub fn keep_clouds(config: &Config, rolls: &Rolls, held: &[Machine]) -> Result<()> {
     let clouds = config.clouds();
-    match held.iter().find(|it| !clouds.contains(&it.cloud)) {
+    match held.iter().find(|it| !clouds.contains(&it.cloud) && rolls.runs_as(it, Role::Node)) {
         Some(Machine { group, cloud, .. }) => bail!(
             "group {group} still has machines on {cloud}, which would be cut off without a subnet there\n\
              help: keep the subnet until they are gone, or delete them now with --prune"

@@ -48,10 +48,10 @@ impl Rolls {
         self.inputs.get(self.hash_of(machine)?)
     }
 
-    /// Whether a machine was made as a worker, and is not on its way out.
-    pub fn is_node(&self, machine: &Machine) -> bool {
+    /// Whether a machine was made for this role, and is not on its way out.
+    pub fn runs_as(&self, machine: &Machine, role: Role) -> bool {
         machine.state != MachineState::Deleting
-            && self.built_from(machine).is_some_and(|it| it.has_role(Role::Node))
+            && self.built_from(machine).is_some_and(|it| it.has_role(role))
     }
 
     /// What has changed in a group since its last update.

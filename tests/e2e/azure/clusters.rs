@@ -202,6 +202,8 @@ fn a_private_cluster_is_entered_only_through_its_bastion() {
         old["properties"]["vmId"]
     );
     world.update(&private, "--detailed-exitcode").ok();
+    let forgotten = world.plan(private.rsplit_once("---").unwrap().0).json()["summary"].clone();
+    assert_eq!([&forgotten["update"], &forgotten["delete"]], [0, 0], "a held bastion stays in use");
     world.delete();
     assert_empty(&world);
 }

@@ -72,6 +72,18 @@ fn a_roll_replaces_the_stale_machines_and_keeps_the_zones_balanced() {
 }
 
 #[test]
+fn a_forgotten_bastion_stays_the_only_way_in_and_a_running_group_keeps_its_role() {
+    for cloud in [GCE, LINODE] {
+        let without = cloud.manifests("minSize: 1", "minSize: 1");
+        let world = running(&(without.clone() + &cloud.group("way-in", "Bastion", "")), 3);
+        let summary = world.plan(&without).json()["summary"].clone();
+        assert_eq!([&summary["update"], &summary["delete"]], [0, 0]);
+        let as_node = without + &cloud.group("way-in", "Node", "minSize: 1");
+        world.update(&as_node, "--yes").fails("way-in cannot take the role node");
+    }
+}
+
+#[test]
 fn bastions_go_first_then_members_one_at_a_time_with_their_disks_then_nodes() {
     for cloud in [GCE, LINODE] {
         let manifests =

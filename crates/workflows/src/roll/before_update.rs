@@ -25,6 +25,7 @@ pub(crate) fn prepare(intent: &mut Intent, survey: &Survey) -> Result<Option<Str
     let revision = intent.ledger.cluster.revisions.unwrap_or_default().control_plane;
     let rolls = &mut intent.ledger.rolls;
     guards::keep_members(&intent.config, rolls, &machines)?;
+    guards::keep_roles(&intent.config, rolls, &machines)?;
     guards::keep_api_address(&intent.config, rolls, &machines)?;
     let held = guards::pace_upgrade(&mut intent.config, rolls, &machines)?;
     rolls.follow_rotation(&intent.config, revision);
