@@ -128,7 +128,6 @@ fn managed(
             distribution_shape: group.gce.distribution_shape.map(|shape| shape.to_string()),
             target_pools: reach::target_pools(group).collect(),
             update_policy: Mig::OPPORTUNISTIC.into(),
-
             machine_labels: graph.get(template).map(|it| Labels(it.machine.labels.clone())),
             group: Unshown(group.name.clone()),
         };

@@ -2,23 +2,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use async_trait::async_trait;
-use cloudup_clouds::gce::{Method, Service, entries, text};
+use cloudup_clouds::gce::{Method, entries, text};
 use cloudup_engine::{Found, Holds, Kind, Labels, Lookup, Ref, Rule, Step, Usage, fields};
 use futures::{future::try_join_all, try_join};
 use serde_json::{Value, json};
 
 use super::{
-    Instance, Leftover, Members, Name, Project, Resource, Template, Vm,
+    Leftover, Members, Name, Project, Resource, Template, Vm,
     machine::Unshown,
     pool_member::TARGET_POOLS,
     relabel::relabel,
     resource::{Lists, Target, last, mark_of, merged, number, optional_text},
 };
 
-const MOST_DELETED_AT_ONCE: usize = 1000;
 const MOST_RELABELLED_AT_ONCE: usize = 64;
-/// A request for every group would use up the quota of a large cluster.
-const MOST_ASKED: usize = 16;
 
 /// A managed instance group, in a zone or a region.
 pub struct Mig {
@@ -32,7 +29,6 @@ pub struct Mig {
     pub target_pools: BTreeSet<String>,
     /// Anything but `OPPORTUNISTIC` would replace machines without draining them.
     pub update_policy: String,
-
     /// Those of its running machines, which a new template does not reach. Read as absent when
     /// there is no machine.
     pub machine_labels: Option<Labels>,
@@ -50,7 +46,6 @@ fields!(Mig {
     distribution_shape: Update,
     target_pools: Update,
     update_policy: Update,
-
     machine_labels: Update,
     group: AtCreation,
 });
@@ -78,82 +73,6 @@ impl Mig {
         let link = |pool: &String| Name::parse(pool).path(&project.id, TARGET_POOLS);
         self.target_pools.iter().map(link).collect()
     }
-
-    /// Deletes machines, each named `zone/name`, and lowers the size by as many. Those that are
-    /// gone already are passed over.
-    pub async fn delete_instances(
-        project: &Project,
-        name: &str,
-        machines: &BTreeSet<String>,
-    ) -> Result<()> {
-        let path = format!("{}/deleteInstances", project.path::<Self>(name));
-        let links = Vec::from_iter(machines.iter().map(|it| project.path::<Instance>(it)));
-        for some in links.chunks(MOST_DELETED_AT_ONCE) {
-            let body = json!({"instances": some, "skipInstancesOnValidationError": true});
-            project.client.call(Method::POST, &path, &body).await?;
-        }
-        Ok(())
-    }
-
-    pub async fn grow(project: &Project, name: &str, by: u32) -> Result<()> {
-        let (client, path) = (&project.client, project.path::<Self>(name));
-        let (now, ()) = Self::read(project, &client.get(Service::Compute, &path).await?);
-        let request = client.request(Service::Compute, Method::POST, &format!("{path}/resize"));
-        let size = now.size.saturating_add(by).to_string();
-        Ok(client.operate(&request.query("size", &size)).await.map(drop)?)
-    }
-
-    /// Gives up on machines that Google has not managed to make, and returns on how many. A resize
-    /// would not say which ones go.
-    pub async fn withdraw(project: &Project, name: &str, most: u32) -> Result<u32> {
-        let unmade = Self::unmade(project, name).await?.into_iter();
-        let names = unmade.take(most as usize).map(|it| project.name_at(&it["instance"])).collect();
-        Self::delete_instances(project, name, &names).await?;
-        Ok(u32::try_from(names.len())?)
-    }
-
-    async fn unmade(project: &Project, name: &str) -> Result<Vec<Value>> {
-        let path = format!("{}/listManagedInstances", project.path::<Self>(name));
-        let request = project.client.request(Service::Compute, Method::POST, &path);
-        let mut all =
-            project.client.all(&request.json(&json!({})).repeatable(), "managedInstances").await?;
-        all.retain(|it| it["currentAction"] == "CREATING" && it["instanceStatus"].is_null());
-        Ok(all)
-    }
-
-    /// The groups that lack a machine which Google has failed to make, each with the reason. Unlike
-    /// [`Mig::errors`], this never tells of a failure that is over.
-    pub async fn refused<'a>(
-        project: &Project,
-        groups: &[(&'a str, &'a Self)],
-    ) -> Result<Vec<(&'a str, &'a Self, String)>> {
-        let members = Members::read(project).await?;
-        let mut asking = Vec::new();
-        for &(name, mig) in groups {
-            let made = members.of(mig).iter().filter(|vm| !vm.is_stopping()).count();
-            if made < mig.size as usize && asking.len() < MOST_ASKED {
-                asking.push(async move {
-                    let unmade = Self::unmade(project, name).await?;
-                    let error =
-                        unmade.iter().find_map(|it| it.pointer("/lastAttempt/errors/errors/0"));
-                    anyhow::Ok(error.map(|error| (name, mig, in_words(error))))
-                });
-            }
-        }
-        Ok(try_join_all(asking).await?.into_iter().flatten().collect())
-    }
-
-    /// Google's recent reasons for not making the group's machines.
-    pub async fn errors(project: &Project, name: &str) -> Result<Vec<String>> {
-        let path = format!("{}/listErrors", project.path::<Self>(name));
-        let reply = project.client.get(Service::Compute, &path).await?;
-        Ok(entries(&reply["items"]).map(|item| in_words(&item["error"])).collect())
-    }
-}
-
-fn in_words(error: &Value) -> String {
-    let (code, message) = (text(&error["code"]), text(&error["message"]));
-    cloudup_clouds::Error::new(cloudup_clouds::Class::Permanent, code, message).to_string()
 }
 
 /// Every label that any of the machines has, with its value if they all agree on it.
@@ -186,7 +105,6 @@ impl Resource for Mig {
             distribution_shape: optional_text(&spread["targetShape"]),
             target_pools: entries(&item["targetPools"]).map(|it| project.name_at(it)).collect(),
             update_policy: policy.to_owned(),
-
             machine_labels: None,
             group: Unshown(mark_of(item).group.unwrap_or_default()),
         };

@@ -11,6 +11,7 @@ mod catalog;
 mod disk;
 mod dns_record;
 mod firewall;
+mod fleet;
 mod forwarding_rule;
 mod group_member;
 mod health_check;
