@@ -84,6 +84,7 @@ set_up_member() {
   kubeadm init --config "$config" \
     --skip-phases preflight,certs,upload-config,mark-control-plane,bootstrap-token,addon,show-join-command
   claim_node
+  wait_for 'the API' reset_extension_trust
   phase mark-control-plane
   touch "$joined"
 }

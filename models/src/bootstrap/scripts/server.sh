@@ -78,6 +78,14 @@ claim_node() {
   announce_public_address
 }
 
+# API servers only ever add to the authorities that extensions trust, so a rotation would drop none.
+reset_extension_trust() {
+  local name=extension-apiserver-authentication
+  kubectl create configmap $name --dry-run=client -o json --from-file client-ca-file=$pki/ca.crt \
+    --from-file requestheader-client-ca-file=$pki/front-proxy-ca.crt |
+    kubectl -n kube-system patch configmap $name --type merge --patch-file /dev/stdin
+}
+
 boot_apiserver() {
   await_keys
   allow_kubelet
@@ -88,6 +96,7 @@ boot_apiserver() {
     phase control-plane apiserver
     phase kubelet-start
     claim_node
+    wait_for 'the API' reset_extension_trust
     phase kubelet-finalize all
     touch "$joined"
   fi
