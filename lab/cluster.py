@@ -62,6 +62,9 @@ class Lab:
             for gone in self.guests.keys() - current.keys():
                 log(f"stopping {self.guests[gone].machine.name}")
                 self.guests.pop(gone).remove()
+            for guest in self.members():
+                if guest.machine.cloud == "azure":
+                    self.sandbox.publish_boot_log(guest.machine.path, guest.console())
             new = sorted((it for it in current.values() if it.id not in self.guests), key=lambda it: not it.disk)
             members = [it for it in self.guests.values() if it.data]
             # A worker may be waiting for a control-plane machine, so those never wait for workers.
@@ -102,6 +105,12 @@ class Lab:
 
     def validate(self) -> Json:
         return dict(json.loads(self.cloudup(f"validate cluster --wait {PATIENCE}s --interval 20s -o json")))
+
+    def failures(self) -> list[str]:
+        """The names of what keeps the cluster from being valid now."""
+        command = [self.program, "validate", "cluster", NAME, "-o", "json"]
+        done = subprocess.run(command, env=self.variables, capture_output=True, check=False)
+        return sorted(failure["name"] for failure in json.loads(done.stdout)["failures"])
 
     def kubectl(self, arguments: str, *more: str, stdin: str = "") -> str | None:
         """Uses the kubeconfig that cloudup exported. None means that it failed."""

@@ -8,7 +8,7 @@ import services
 from machines import Machine
 
 GATEWAY = "192.0.2.1"
-# The subnet on GCP in the lab's manifests, which other clouds must not reach.
+# The control plane's subnet in the lab's manifests, which Linode must not reach.
 HOME_SUBNET = "10.0.16.0/20"
 AGENT = Path(__file__).parent / "guest" / "agent"
 
@@ -54,7 +54,8 @@ class Guest:
             "ADDRESSES": " ".join((self.addresses | self.balancers) - {machine.internal}),
             "PUBLIC": machine.public or machine.internal,
             "INTERNAL": machine.internal,
-            "SUBNET": HOME_SUBNET if machine.cloud == "gce" else "",
+            "CLOUD": machine.cloud,
+            "SUBNET": HOME_SUBNET,
             "PODS": self.pods,
             "DATA_DEVICE": machine.disk[1] if machine.disk else "",
             "CERTIFICATE": (self.folder.parent / "service.crt").read_text(),
@@ -80,7 +81,7 @@ class Guest:
         run(f"ip route replace {self.pods} via {self.machine.internal} dev {self.tap} onlink")
         for balancer in self.balancers:
             run(f"ip route add {balancer} via {self.machine.internal} dev {self.tap} onlink metric {self.number}")
-        if self.machine.cloud != "gce":
+        if self.machine.cloud == "linode":
             run(f"ip rule add iif {self.tap} to {HOME_SUBNET} unreachable")
 
     def boot(self) -> "subprocess.Popen[bytes]":
@@ -99,9 +100,12 @@ class Guest:
         line = "root=/dev/vda rw console=ttyS0 net.ifnames=0 mitigations=off quiet tsc=reliable"
         return subprocess.Popen(["qemu-system-x86_64", *options.split(), *kernel, "-append", line], cwd=self.folder)
 
+    def console(self) -> str:
+        path = self.folder / "console.log"
+        return path.read_text(errors="replace") if path.exists() else ""
+
     def has_said(self, words: str) -> bool:
-        console = self.folder / "console.log"
-        return console.exists() and words in console.read_text(errors="replace")
+        return words in self.console()
 
     def cut_power(self) -> None:
         self.process.kill()

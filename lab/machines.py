@@ -25,11 +25,13 @@ class Machine:
 
 
 def read(dump: Json) -> list[Machine]:
-    return [*on_gce(dump["gce"]), *on_linode(dump["linode"])]
+    return [*on_gce(dump["gce"]), *on_linode(dump["linode"]), *on_azure(dump["azure"])]
 
 
 def balancers(dump: Json) -> set[str]:
-    return {body["IPAddress"] for path, body in dump["gce"].items() if "/forwardingRules/" in path}
+    google = {body["IPAddress"] for path, body in dump["gce"].items() if "/forwardingRules/" in path}
+    addresses = dump["azure"].get("publicIPAddresses", [])
+    return google | {body["properties"].get("ipAddress", "") for body in addresses if body["name"].endswith("-api")}
 
 
 def on_gce(resources: Json) -> Iterator[Machine]:
@@ -69,3 +71,34 @@ def on_linode(tables: Json) -> Iterator[Machine]:
         }
         data, path = base64.b64decode(body["user_data"]), f"linode/instances/{body['id']}"
         yield Machine("linode", str(body["id"]), body["label"], path, data, public, public, None, metadata)
+
+
+def on_azure(tables: Json) -> Iterator[Machine]:
+    by_id = {body["id"].lower(): body["properties"] for rows in tables.values() for body in rows}
+    for body in [*tables.get("virtualMachines", []), *tables.get("scaleSetInstances", [])]:
+        own, disk = body["properties"], None
+        if own["provisioningState"] != "Succeeded":
+            continue
+        if "instanceId" in body:
+            endpoint, public = body["addresses"][0]["properties"], body["publicAddress"]
+        else:
+            interface = by_id[own["networkProfile"]["networkInterfaces"][0]["id"].lower()]
+            endpoint = interface["ipConfigurations"][0]["properties"]
+            public = by_id[endpoint["publicIPAddress"]["id"].lower()]["ipAddress"]
+            for attached in own["storageProfile"]["dataDisks"]:
+                source = by_id[attached["managedDisk"]["id"].lower()]
+                disk = (source["uniqueId"], f"/dev/disk/azure/scsi1/lun{attached['lun']}")
+        name, internal = own["osProfile"]["computerName"], endpoint["privateIPAddress"]
+        answers = {
+            "osProfile/computerName": name,
+            "location": body["location"],
+            "zone": body.get("zones", [""])[0],
+            "vmSize": body["sku"]["name"] if "sku" in body else own["hardwareProfile"]["vmSize"],
+            "resourceId": body["id"],
+        }
+        query = "api-version=2021-02-01&format=text"
+        metadata = {f"/metadata/instance/compute/{key}?{query}": value for key, value in answers.items()}
+        listed = {"publicIpAddresses": [{"frontendIpAddress": public, "privateIpAddress": internal}]}
+        metadata["/metadata/loadbalancer?api-version=2021-02-01"] = {"loadbalancer": listed}
+        data = body["customData"].encode()
+        yield Machine("azure", own["vmId"], name, body["id"], data, internal, public, disk, metadata)

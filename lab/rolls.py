@@ -1,7 +1,18 @@
 """Scenarios that replace and upgrade machines."""
 
-from cluster import Lab
-from scenarios import node_of, remember, require_pods_to_meet, require_secret, scenario, start_pod
+import json
+import shutil
+
+from cluster import Lab, log
+from scenarios import (
+    node_of,
+    remember,
+    require_names_to_resolve,
+    require_pods_to_meet,
+    require_secret,
+    scenario,
+    start_pod,
+)
 
 PATIENTLY = "--yes --validation-timeout 45m"
 
@@ -47,9 +58,10 @@ def roll_nodes(lab: Lab) -> None:
 
 
 @scenario
-def roll_member(lab: Lab) -> None:
-    """The control-plane machine is replaced, and keeps its data."""
-    roll(lab, ["control-plane"])
+def roll_members(lab: Lab) -> None:
+    """Each control-plane machine is replaced in turn, and keeps its data."""
+    members = lab.get("nodes -l node-role.kubernetes.io/control-plane")["items"]
+    roll(lab, [node["metadata"]["labels"]["cloudup.dev/group"] for node in members])
     require_secret(lab, "first")
 
 
@@ -70,3 +82,31 @@ def upgrade(lab: Lab) -> None:
     require_secret(lab, "first")
     lab.validate()
     require_pods_to_meet(lab, "nodes", "control-plane")
+
+
+@scenario
+def rotate(lab: Lab) -> None:
+    """Every credential is replaced, in three stages. The first ones then no longer work."""
+    first = lab.folder / "first-kubeconfig"
+    shutil.copy(lab.variables["KUBECONFIG"], first)
+    token = (lab.kubectl("create token default --duration 24h") or "").strip()
+    review = json.dumps({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "spec": {"token": token}})
+
+    def still_work() -> list[bool]:
+        status = json.loads(lab.kubectl("create -o json -f -", stdin=review) or "{}")["status"]
+        login = lab.kubectl(f"get nodes --kubeconfig {first} --insecure-skip-tls-verify")
+        return [status.get("authenticated", False), login is not None]
+
+    for stage in (1, 2, 3):
+        lab.cloudup(f"rotate credentials {PATIENTLY}")
+        require_secret(lab, "first")
+        lab.cloudup("export kubeconfig --admin")
+        lab.validate()
+        assert still_work() == [stage < 3] * 2
+        trusted = lab.get("configmap -n kube-system extension-apiserver-authentication")["data"]
+        for key in ("client-ca-file", "requestheader-client-ca-file"):
+            assert trusted[key].count("BEGIN CERTIFICATE") == (2 if stage < 3 else 1), key
+        log(f"stage {stage} is done")
+    require_pods_to_meet(lab, "nodes", "control-plane")
+    require_names_to_resolve(lab)
+    lab.cloudup("update cluster --detailed-exitcode")

@@ -3,9 +3,10 @@
 import json
 from collections.abc import Callable
 
-from cluster import Lab, log, wait_until
+from cluster import Lab, wait_until
 
 SCENARIOS: dict[str, Callable[[Lab], None]] = {}
+AZURE_CHARTS = ["azuredisk-csi-driver", "cloud-provider-azure"]
 LISTEN = "trap exit TERM; nc -ll -p 80 -e sh -c 'echo hello' & wait"
 
 
@@ -34,6 +35,11 @@ def require_pods_to_meet(lab: Lab, one: str, other: str) -> None:
     start_pod(lab, one)
     call = f"exec {one} -- nc -w 20 {start_pod(lab, other)} 80"
     wait_until(f"a pod on {one} reaches one on {other}", lambda: lab.kubectl(call) == "hello\n")
+
+
+def require_names_to_resolve(lab: Lab) -> None:
+    name = "kubernetes.default.svc.cluster.local"
+    wait_until("a pod finds a Service by name", lambda: lab.kubectl(f"exec nodes -- nslookup -type=a {name}"))
 
 
 def remember(lab: Lab, name: str) -> None:
@@ -70,8 +76,7 @@ def create(lab: Lab) -> None:
     assert [taint["key"] for taint in node["spec"]["taints"]] == ["batch"]
     assert node["status"]["capacity"]["pods"] == "50"
     require_pods_to_meet(lab, "nodes", "control-plane")
-    name = "kubernetes.default.svc.cluster.local"
-    wait_until("a pod finds a Service by name", lambda: lab.kubectl(f"exec nodes -- nslookup -type=a {name}"))
+    require_names_to_resolve(lab)
     probe = lab.kubectl("exec nodes -- sh -c", "nc -w 15 169.254.169.254 80 </dev/null || echo kept out")
     assert probe == "kept out\n", "a pod reached the metadata service"
     remember(lab, "first")
@@ -156,14 +161,38 @@ def disaster(lab: Lab) -> None:
 
 @scenario
 def three(lab: Lab) -> None:
-    """Three members, one of which then loses its disk. Run it alone."""
+    """Three members join one by one. Run it in place of `create`."""
     lab.add_manifests("cluster.yaml", "members.yaml")
     lab.update("--admin")
     assert len(lab.validate()["nodes"]) == 3
     remember(lab, "first")
-    log("three members are healthy")
+
+
+@scenario
+def lose_member(lab: Lab) -> None:
+    """After `three`: one member loses its disk, and gets the data from the others."""
     destroy_member(lab, with_disk=True)
     require_secret(lab, "first")
     lab.update()
     wait_for_members(lab)
     assert len(lab.validate()["nodes"]) == 3
+
+
+@scenario
+def azure(lab: Lab) -> None:
+    """One control-plane machine and a scale set on Azure. Run it alone."""
+    lab.add_manifests("cluster.yaml", "nodes.yaml")
+    subscription = "azure: {subscriptionId: 00000000-0000-0000-0000-000000000000}"
+    lab.edit_manifest("cluster.yaml", "gce\n  project: lab-project", "azure")
+    lab.edit_manifest("cluster.yaml", "gcpPDCSIDriver: {enabled: false}", subscription)
+    lab.edit_manifest("cluster.yaml", "region: us-central1", "region: eastus")
+    for name in ("cluster.yaml", "nodes.yaml"):
+        lab.edit_manifest(name, "us-central1-a", "eastus-1")
+    lab.update("--admin")
+    wait_until("only the charts that cannot be downloaded are missing", lambda: lab.failures() == AZURE_CHARTS)
+    node = lab.get(f"node {node_of(lab, 'nodes')}")
+    assert "/virtualMachineScaleSets/" in node["spec"]["providerID"]
+    assert node["metadata"]["labels"]["topology.kubernetes.io/zone"] == "eastus-1"
+    require_pods_to_meet(lab, "nodes", "control-plane")
+    require_names_to_resolve(lab)
+    lab.cloudup("update cluster --detailed-exitcode")
