@@ -75,8 +75,8 @@ async fn next_stage(args: &Args, session: &Session, cluster: &str) -> Result<()>
         ),
         Stage::DropOld => "The rotation is complete.".to_owned(),
         _ if rotation.credentials.contains(&Credential::Authorities) => format!(
-            "Stage {stage} is complete. Everyone must now run `{}` again, or the next stage locks \
-             them out. Then run this again.",
+            "Stage {stage} is complete. Everyone must now run `{}` again, with --admin if they \
+             use that, or the next stage locks them out. Then run this again.",
             output::hint::command("export kubeconfig")
         ),
         _ => format!("Stage {stage} is complete. Run this again for the next."),

@@ -95,7 +95,7 @@ fn list_fields(parent: &Value, indent: &str, recursive: bool, lines: &mut Vec<St
 }
 
 fn wrapped(text: &str, indent: &str) -> String {
-    const WIDTH: usize = 88;
+    const WIDTH: usize = 80;
     let words = text.split_whitespace().map(str::to_owned);
     let lines = words.coalesce(|line, word| match indent.len() + line.len() + word.len() < WIDTH {
         true => Ok(format!("{line} {word}")),
